@@ -1,0 +1,75 @@
+//! The kernel witness: a command in, the files that its process tree used out.
+//!
+//! A seccomp filter hands every open for reading and every exec to a listener, which resolves the path and always
+//! answers "continue". It observes; it is not a sandbox.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::PathBuf;
+
+#[cfg(seccomp)]
+mod linux;
+
+/// Something that the observed process tree did.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Event {
+    /// A regular file was opened for reading. `path` has no links in it.
+    Read { pid: u32, path: PathBuf },
+    /// A program was started.
+    Exec(Exec),
+    /// A call went by that could not be read, so the record has a gap.
+    Lost { reason: String },
+}
+
+/// The start of a program.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Exec {
+    pub pid: u32,
+    /// The parent, its parent and so on, as far as the observer.
+    pub ancestors: Vec<u32>,
+    /// The file that was asked for, then each interpreter that a `#!` line names.
+    pub programs: Vec<Program>,
+    /// The first few arguments, without the program's own name.
+    pub args: Vec<OsString>,
+}
+
+/// An executable file.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Program {
+    /// The real directory, joined with the name as given. A virtual environment's `python` is a link, and only this
+    /// path tells which environment was meant.
+    pub named: PathBuf,
+    /// The file itself.
+    pub real: PathBuf,
+}
+
+/// Why there is no kernel witness here.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Unavailable(String);
+
+impl fmt::Display for Unavailable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Unavailable {}
+
+/// Observes every process that `spawn` starts, until `wait` returns.
+///
+/// `spawn` runs on a thread of its own, the only one that the filter applies to. On an error, neither closure has been
+/// called. Where Yama restricts tracing, only descendants can be read: a caller that expects orphans should be a child
+/// subreaper.
+pub fn observe<T: Send, R>(
+    sink: &mut (dyn FnMut(Event) + Send),
+    spawn: impl FnOnce() -> T + Send,
+    wait: impl FnOnce(T) -> R,
+) -> Result<R, Unavailable> {
+    #[cfg(seccomp)]
+    return linux::observe(sink, spawn, wait);
+    #[cfg(not(seccomp))]
+    {
+        let _ = (sink, spawn, wait);
+        Err(Unavailable("the kernel witness needs Linux on x86-64 or AArch64".into()))
+    }
+}

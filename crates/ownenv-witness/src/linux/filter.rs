@@ -1,0 +1,143 @@
+//! The seccomp program: which calls are handed to the listener.
+
+use std::io;
+use std::os::fd::{FromRawFd, OwnedFd};
+
+use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W, sock_filter};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Syscall {
+    Open,
+    OpenAt,
+    OpenAt2,
+    Execve,
+    ExecveAt,
+}
+
+/// A system call convention. A 64-bit kernel also runs its 32-bit one.
+pub(super) struct Abi {
+    arch: u32,
+    pub(super) pointer_size: usize,
+    calls: &'static [(u32, Syscall)],
+}
+
+use Syscall::{Execve, ExecveAt, Open, OpenAt, OpenAt2};
+
+const ABIS: [Abi; 2] = if cfg!(target_arch = "x86_64") {
+    [
+        Abi {
+            arch: 0xC000_003E,
+            pointer_size: 8,
+            calls: &[(257, OpenAt), (2, Open), (437, OpenAt2), (59, Execve), (322, ExecveAt)],
+        },
+        Abi {
+            arch: 0x4000_0003,
+            pointer_size: 4,
+            calls: &[(295, OpenAt), (5, Open), (437, OpenAt2), (11, Execve), (358, ExecveAt)],
+        },
+    ]
+} else {
+    [
+        Abi {
+            arch: 0xC000_00B7,
+            pointer_size: 8,
+            calls: &[(56, OpenAt), (437, OpenAt2), (221, Execve), (281, ExecveAt)],
+        },
+        Abi {
+            arch: 0x4000_0028,
+            pointer_size: 4,
+            calls: &[(322, OpenAt), (5, Open), (437, OpenAt2), (11, Execve), (387, ExecveAt)],
+        },
+    ]
+};
+
+const IO_URING_SETUP: u32 = 425;
+
+/// Opens that cannot read what a file held before. Letting directories through also matters for another reason: a
+/// signal interrupts a trapped call with `EINTR`, and `opendir` does not retry.
+pub(super) const NOT_A_READ: u32 = (libc::O_DIRECTORY | libc::O_PATH | libc::O_WRONLY | libc::O_TRUNC) as u32;
+
+// Offsets in `seccomp_data`. Both architectures are little-endian, so an argument's low half comes first.
+const NR: u32 = 0;
+const ARCH: u32 = 4;
+const ARGS: u32 = 16;
+
+pub(super) fn identify(data: &libc::seccomp_data) -> Option<(&'static Abi, Syscall)> {
+    let abi = ABIS.iter().find(|abi| abi.arch == data.arch)?;
+    abi.calls.iter().find(|(nr, _)| *nr == data.nr as u32).map(|(_, call)| (abi, *call))
+}
+
+fn op(code: u32, k: u32, jt: u8, jf: u8) -> sock_filter {
+    sock_filter { code: code as u16, jt, jf, k }
+}
+
+fn load(offset: u32) -> sock_filter {
+    op(BPF_LD | BPF_W | BPF_ABS, offset, 0, 0)
+}
+
+fn give(action: u32) -> sock_filter {
+    op(BPF_RET | BPF_K, action, 0, 0)
+}
+
+/// Runs `body`, which must return, if the loaded word is `value`.
+fn when(value: u32, body: Vec<sock_filter>) -> impl Iterator<Item = sock_filter> {
+    std::iter::once(op(BPF_JMP | BPF_JEQ | BPF_K, value, 0, body.len() as u8)).chain(body)
+}
+
+fn program() -> Vec<sock_filter> {
+    let (allow, notify) = (give(libc::SECCOMP_RET_ALLOW), give(libc::SECCOMP_RET_USER_NOTIF));
+    let if_it_reads =
+        |flags: u32| vec![load(ARGS + 8 * flags), op(BPF_JMP | BPF_JSET | BPF_K, NOT_A_READ, 0, 1), allow, notify];
+
+    let mut program = vec![load(ARCH)];
+    for abi in &ABIS {
+        let mut body = vec![load(NR)];
+        for &(nr, call) in abi.calls {
+            body.extend(when(
+                nr,
+                match call {
+                    Open => if_it_reads(1),
+                    OpenAt => if_it_reads(2),
+                    OpenAt2 | Execve | ExecveAt => vec![notify],
+                },
+            ));
+        }
+        // Opens through io_uring would go unseen. Its users fall back to plain calls on a kernel without it.
+        body.extend(when(IO_URING_SETUP, vec![give(libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32)]));
+        body.push(allow);
+        program.extend(when(abi.arch, body));
+    }
+    program.push(allow);
+    program
+}
+
+/// Filters the calling thread and all that it spawns, and returns the listener.
+pub(super) fn install() -> io::Result<OwnedFd> {
+    let mut program = program();
+    let header = libc::sock_fprog { len: program.len() as u16, filter: program.as_mut_ptr() };
+    let load = |flags: libc::c_ulong| {
+        // Without SPEC_ALLOW, older kernels slow every filtered process down with a Spectre mitigation for sandboxes.
+        let flags = flags | libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+        // SAFETY: `header` and the program that it points to outlive the call, which only reads them.
+        let fd = unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const header) };
+        if fd < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: the kernel has just made this descriptor, and nothing else owns it.
+        Ok(unsafe { OwnedFd::from_raw_fd(fd as i32) })
+    };
+    // Since Linux 5.19, a call that the listener has received can no longer be interrupted by a signal.
+    let attempt = || match load(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV) {
+        Err(error) if error.raw_os_error() == Some(libc::EINVAL) => load(0),
+        result => result,
+    };
+
+    // `no_new_privs` breaks `sudo` in the command, so it is set only where the kernel insists.
+    match attempt() {
+        Err(error) if error.raw_os_error() == Some(libc::EACCES) => {
+            rustix::thread::set_no_new_privs(true)?;
+            attempt()
+        }
+        result => result,
+    }
+}

@@ -1,0 +1,132 @@
+//! Nested observers. The kernel allows one listener in a process tree, so an inner observer is the outer one's guest.
+//!
+//! The guest speaks by opening a path that cannot exist, which needs no socket and no variable that a test harness
+//! might clear. It lends the host an anonymous file, and the host appends the events of the guest's descendants.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{MemfdFlags, memfd_create};
+
+use super::listener::Answer;
+use super::target::ancestors;
+use crate::{Event, Exec, Program};
+
+/// The number is the version of the record format below.
+pub(super) const DOOR: &str = "/dev/null/ownenv-witness-1/";
+/// The error that means "done". The kernel's own answer is `ENOTDIR`.
+const DONE: i32 = libc::EALREADY;
+
+/// The host's side.
+#[derive(Default)]
+pub(super) struct Guests {
+    logs: Vec<(u32, BufWriter<File>)>,
+    /// The ancestors of the latest caller, since calls come in bursts.
+    lineage: (u32, Vec<u32>),
+}
+
+impl Guests {
+    pub(super) fn serve(&mut self, thread: u32, words: &str) -> Answer {
+        self.try_serve(thread, words).map_or(Answer::Continue, |()| Answer::Fail(DONE))
+    }
+
+    fn try_serve(&mut self, thread: u32, words: &str) -> Option<()> {
+        let status = std::fs::read(format!("/proc/{thread}/status")).ok()?;
+        let status = String::from_utf8_lossy(&status);
+        let pid: u32 = status.lines().find_map(|line| line.strip_prefix("Tgid:"))?.trim().parse().ok()?;
+        self.logs.retain(|(guest, _)| Path::new(&format!("/proc/{guest}")).exists());
+        match words.strip_prefix("join/") {
+            Some(fd) => {
+                let log = File::options().append(true).open(format!("/proc/{pid}/fd/{}", fd.parse::<u32>().ok()?));
+                self.logs.push((pid, BufWriter::new(log.ok()?)));
+                Some(())
+            }
+            None => {
+                let index = self.logs.iter().position(|(guest, _)| *guest == pid)?;
+                self.logs.swap_remove(index).1.flush().ok()
+            }
+        }
+    }
+
+    pub(super) fn share(&mut self, thread: u32, event: &Event) {
+        if self.logs.is_empty() {
+            return;
+        }
+        if self.lineage.0 != thread {
+            self.lineage = (thread, ancestors(thread));
+        }
+        // A guest whose log fails is forgotten, and so learns of the gap when it leaves.
+        self.logs.retain_mut(|(guest, log)| !self.lineage.1.contains(guest) || encode(event, log).is_ok());
+    }
+}
+
+/// The guest's side.
+pub(super) struct Visit(File);
+
+impl Visit {
+    pub(super) fn begin() -> io::Result<Self> {
+        let log = File::from(memfd_create("ownenv-witness", MemfdFlags::CLOEXEC)?);
+        ask(&format!("join/{}", log.as_raw_fd()))?;
+        Ok(Self(log))
+    }
+
+    pub(super) fn end(self, sink: &mut dyn FnMut(Event)) {
+        if ask("leave").is_err() {
+            sink(Event::Lost { reason: "the enclosing `ownenv run` ended before this one".into() });
+        }
+        let mut fields = BufReader::new(self.0).split(0).map_while(Result::ok).map(OsString::from_vec);
+        while let Some(event) = decode(&mut fields) {
+            sink(event);
+        }
+    }
+}
+
+fn ask(words: &str) -> io::Result<()> {
+    match File::open(format!("{DOOR}{words}")) {
+        Err(error) if error.raw_os_error() == Some(DONE) => Ok(()),
+        _ => Err(io::ErrorKind::Unsupported.into()),
+    }
+}
+
+/// A record is a tag and its fields, each ended by a NUL. A list is its length and then its items.
+fn encode(event: &Event, log: &mut impl Write) -> io::Result<()> {
+    let number = |n: usize| OsString::from(n.to_string());
+    let fields: Vec<OsString> = match event {
+        Event::Read { pid, path } => vec!["read".into(), number(*pid as usize), path.into()],
+        Event::Lost { reason } => vec!["lost".into(), reason.into()],
+        Event::Exec(exec) => ["exec".into(), number(exec.pid as usize), number(exec.ancestors.len())]
+            .into_iter()
+            .chain(exec.ancestors.iter().map(|pid| number(*pid as usize)))
+            .chain([number(exec.programs.len())])
+            .chain(exec.programs.iter().flat_map(|program| [(&program.named).into(), (&program.real).into()]))
+            .chain([number(exec.args.len())])
+            .chain(exec.args.iter().cloned())
+            .collect(),
+    };
+    fields.iter().try_for_each(|field| log.write_all(field.as_bytes()).and_then(|()| log.write_all(&[0])))
+}
+
+fn decode(fields: &mut dyn Iterator<Item = OsString>) -> Option<Event> {
+    fn number(fields: &mut dyn Iterator<Item = OsString>) -> Option<u32> {
+        fields.next()?.to_str()?.parse().ok()
+    }
+    fn path(fields: &mut dyn Iterator<Item = OsString>) -> Option<PathBuf> {
+        fields.next().map(PathBuf::from)
+    }
+    Some(match fields.next()?.to_str()? {
+        "read" => Event::Read { pid: number(fields)?, path: path(fields)? },
+        "exec" => Event::Exec(Exec {
+            pid: number(fields)?,
+            ancestors: (0..number(fields)?).map(|_| number(fields)).collect::<Option<_>>()?,
+            programs: (0..number(fields)?)
+                .map(|_| Some(Program { named: path(fields)?, real: path(fields)? }))
+                .collect::<Option<_>>()?,
+            args: (0..number(fields)?).map(|_| fields.next()).collect::<Option<_>>()?,
+        }),
+        _ => Event::Lost { reason: fields.next()?.to_string_lossy().into_owned() },
+    })
+}
