@@ -1,0 +1,18 @@
+// Loaded into every Node process of a run. It loads no more than that process needs.
+"use strict";
+
+const run = process.env.OWNENV_RUN;
+const fs = require("node:fs");
+
+if (run && fs.existsSync(run)) {
+  if (fs.existsSync(`${run}/witness`)) require("./witness.cjs");
+
+  if (!process.env.OWNENV_INSIDE_RUNNER && require("node:worker_threads").isMainThread) {
+    const script = process.argv[1] && fs.existsSync(process.argv[1]) ? fs.realpathSync(process.argv[1]) : "";
+    const isParent = process.execArgv.includes("--test") && !process.execArgv.join(" ").match(/isolation[= ]none/);
+    const vitest = script.match(/^(.*\/vitest)\/(vitest\.mjs|dist\/cli\.js)$/);
+    if (vitest) require("./vitest.cjs")(vitest[1]);
+    else if (/\/(jest|jest-cli|react-scripts)\//.test(script)) require("./jest.cjs");
+    else if (!isParent && !script.includes("/node_modules/")) require("./node-test.cjs");
+  }
+}

@@ -1,0 +1,38 @@
+// Writes one session of a test runner, line by line, so that a runner that dies leaves a report without an end.
+"use strict";
+
+const { existsSync, openSync, readFileSync, writeSync } = require("node:fs");
+const { relative } = require("node:path");
+
+const { stringify } = JSON;
+const run = process.env.OWNENV_RUN;
+const dir = process.cwd();
+const SEPARATOR = " > ";
+
+exports.begin = (runner) => {
+  const file = openSync(`${run}/results-${process.pid}-${process.hrtime.bigint()}`, "wx");
+  // Half a surrogate pair is no text.
+  const whole = (_, value) => (typeof value === "string" ? Buffer.from(value).toString() : value);
+  const line = (fields) => writeSync(file, `${stringify(fields, whole)}\n`);
+  process.env.OWNENV_INSIDE_RUNNER = "1";
+  line({ event: "start", runner, dir, names_repeat: true });
+  return {
+    test(path, names, state, message) {
+      const text = require("node:util").stripVTControlCharacters(String(message ?? ""));
+      line({ event: "test", id: [relative(dir, path), ...names].join(SEPARATOR), state, message: text.slice(0, 1000) });
+    },
+    end: (defect) => line({ event: "end", defect: defect || null }),
+  };
+};
+
+// The files to run and a pattern for the names, or null for everything.
+exports.wanted = () => {
+  if (!existsSync(`${run}/only.json`)) return null;
+  const ids = JSON.parse(readFileSync(`${run}/only.json`, "utf8")).map((id) => id.replace(/ #\d+$/, "").split(SEPARATOR));
+  const escape = (name) => name.replace(/[.*+?^${}()|[\]\\]/g, "\\$&").replaceAll("<root>", ".*");
+  const names = ids.map(([, ...path]) => path.map(escape).join("( | > )"));
+  return {
+    files: [...new Set(ids.map(([file]) => file))],
+    pattern: names.includes("") ? null : `(^| )(${names.join("|")})$`,
+  };
+};

@@ -1,0 +1,58 @@
+"""Loaded into every Python of a run, so it imports nothing until a test runner does."""
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# The run's private directory.
+RUN = ""
+# A runner's module, and ours that attaches a reporter to it.
+RUNNERS = {"_pytest.config": "pytest_report", "unittest.runner": "unittest_report"}
+
+
+def note(kind: bytes, path: "str | bytes") -> None:
+    """Tell ownenv of a file. Opened anew each time, since programs close descriptors that they do not know."""
+    try:
+        events = os.open(os.path.join(RUN, "events-" + str(os.getpid())), os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+    except OSError:  # The run is over, and this process has outlived it.
+        return
+    os.write(events, kind + os.fsencode(path) + b"\0")
+    os.close(events)
+
+
+class AfterImport:
+    """A finder that lets the others find a runner's module, and attaches the reporter once it has run."""
+
+    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
+        reporter = RUNNERS.pop(name, None)
+        if reporter is None:
+            return None
+        from importlib import import_module, machinery
+
+        spec: Any = machinery.PathFinder.find_spec(name, path)
+        if spec is None or not isinstance(spec.loader, machinery.SourceFileLoader):
+            return spec
+        execute = spec.loader.exec_module
+
+        def exec_module(module: "Any") -> None:
+            execute(module)
+            import_module("_ownenv." + reporter).attach(module)
+
+        spec.loader.__dict__["exec_module"] = exec_module
+        return spec
+
+
+def start(run: str) -> None:
+    global RUN
+    if RUN:
+        return
+    RUN = run
+    if "OWNENV_RUN" in os.environ:
+        sys.meta_path.insert(0, AfterImport())
+    if os.path.exists(os.path.join(run, "witness")):
+        from . import witness
+
+        witness.watch()

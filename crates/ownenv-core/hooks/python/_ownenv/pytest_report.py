@@ -1,0 +1,72 @@
+"""The pytest plugin. It is added to pytest's own, so no option or variable of the user's is touched."""
+
+import os
+from typing import Any, List, Set
+
+import _ownenv
+
+from . import report
+
+
+def attach(config_module: Any) -> None:
+    config_module.default_plugins = (*config_module.default_plugins, __name__)
+
+
+def pytest_configure(config: Any) -> None:
+    is_worker = hasattr(config, "workerinput")
+    if report.is_nested() and not is_worker:
+        return
+    if report.is_compared():
+        config.option.continue_on_collection_errors = True
+    wanted = report.wanted()
+    if wanted is not None:
+        config.pluginmanager.register(Selector(wanted))
+    # xdist passes its workers' results to the controller.
+    if not is_worker:
+        settings = getattr(config, "inipath", None)
+        if settings:
+            _ownenv.note(b"c", str(settings))
+        config.pluginmanager.register(Reporter(str(getattr(config, "rootpath", os.getcwd()))))
+
+
+class Selector:
+    def __init__(self, wanted: Set[str]) -> None:
+        self.wanted = wanted
+
+    def pytest_collection_modifyitems(self, items: List[Any]) -> None:
+        items[:] = [item for item in items if report.is_wanted(item.nodeid, self.wanted)]
+
+
+class Reporter:
+    def __init__(self, directory: str) -> None:
+        self.report = report.Report("pytest", directory)
+        self.defect: Any = "ended before it had run any test"
+        self.finished: Set[str] = set()
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.outcome != "passed":
+            self.report.test(report.nodeid, report.outcome, message(report))
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        self.finished.add(report.nodeid)
+        if report.outcome in ("failed", "skipped") or (report.outcome == "passed" and report.when == "call"):
+            self.report.test(report.nodeid, report.outcome, message(report))
+
+    def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
+        left = session.testscollected - len(self.finished)
+        if int(exitstatus) in (2, 3, 4):
+            self.defect = "was interrupted, or met an error outside the tests"
+        elif left > 0 and not session.config.option.collectonly:
+            self.defect = "stopped early, with " + str(left) + " of its tests not run"
+        else:
+            self.defect = None
+
+    def pytest_unconfigure(self) -> None:
+        self.report.end(self.defect)
+
+
+def message(report: Any) -> str:
+    if report.outcome != "failed":
+        return ""
+    crash = getattr(report.longrepr, "reprcrash", None)
+    return str(crash.message if crash else str(report.longrepr).strip().rpartition("\n")[2])

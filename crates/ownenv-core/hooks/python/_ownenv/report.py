@@ -1,0 +1,59 @@
+"""Writes one session of a test runner, line by line, so that a runner that dies leaves a report without an end."""
+
+import json
+import os
+import tempfile
+from typing import Optional, Set
+
+import _ownenv
+
+INSIDE = "OWNENV_INSIDE_RUNNER"
+
+
+def is_nested() -> bool:
+    """Whether a test has started this runner. Its tests are then not the suite's."""
+    return INSIDE in os.environ or Report.current is not None
+
+
+def is_compared() -> bool:
+    return os.path.exists(os.path.join(_ownenv.RUN, "compared"))
+
+
+def wanted() -> Optional[Set[str]]:
+    """The ids to run, or None for all."""
+    try:
+        with open(os.path.join(_ownenv.RUN, "only.json"), encoding="utf-8") as file:
+            return set(json.load(file))
+    except FileNotFoundError:
+        return None
+
+
+def is_wanted(test_id: str, ids: Set[str]) -> bool:
+    # ownenv takes the worktree's path out of an id.
+    return test_id in ids or any(test_id.startswith(each.partition("<root>")[0]) for each in ids if "<root>" in each)
+
+
+class Report:
+    current: Optional["Report"] = None
+
+    def __init__(self, runner: str, directory: str) -> None:
+        # Bound now, since tests replace these.
+        self.write, self.encode, self.getpid = os.write, json.JSONEncoder(ensure_ascii=False).encode, os.getpid
+        self.file = tempfile.mkstemp(prefix="results-", dir=_ownenv.RUN)[0]
+        self.pid = os.getpid()
+        Report.current = self
+        os.environ[INSIDE] = "1"
+        self.line(event="start", runner=runner, dir=directory, names_repeat=False)
+
+    def line(self, **fields: object) -> None:
+        if self.getpid() == self.pid:  # A test may fork.
+            self.write(self.file, self.encode(fields).encode("utf-8", "replace") + b"\n")
+
+    def test(self, test_id: str, state: str, message: str = "") -> None:
+        self.line(event="test", id=test_id, state=state, message=message[:1000])
+
+    def end(self, defect: Optional[str]) -> None:
+        self.line(event="end", defect=defect)
+        os.close(self.file)
+        os.environ.pop(INSIDE, None)
+        Report.current = None

@@ -1,0 +1,250 @@
+//! Reads the facts that the policy decides on.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use rayon::prelude::*;
+
+use super::hazards::{self, Rebuildable};
+use super::ownership::{Upstream, upstream_name};
+use super::policy::{self, Fact, Facts, Obstacle, Ownership};
+use super::processes::{self, Processes};
+use super::survey::survey;
+use crate::config::{Cleanup, Config};
+use crate::forge::PullRequest;
+use crate::journal::{self, Removal};
+use crate::lease::Claims;
+use crate::record::{Kind, Record};
+use crate::repo::{Checkout, Head, Owner, Repo, reflog};
+use crate::{Error, Result, paths, text};
+
+/// One worktree, with what is reported beside its facts.
+pub(crate) struct Subject {
+    pub(crate) facts: Facts,
+    pub(crate) head: Head,
+    pub(crate) issue: Option<u64>,
+    pub(crate) pull_request: Option<u64>,
+    pub(crate) merged: Option<PullRequest>,
+    /// It was made by `new --pr`, with a branch that is ownenv's own.
+    pub(crate) is_review_copy: bool,
+    /// The ignored paths that a removal would save.
+    pub(crate) to_save: Vec<PathBuf>,
+}
+
+pub(crate) struct Gathered {
+    pub(crate) subjects: Vec<Subject>,
+    pub(crate) settings: Cleanup,
+    pub(crate) now: Timestamp,
+    pub(crate) uninspected_processes: usize,
+    pub(crate) forge_error: Option<Error>,
+    pub(crate) remote_tips: Vec<String>,
+    pub(crate) interrupted: Vec<Removal>,
+}
+
+/// The `[cleanup]` settings, which a branch must not be able to change for itself.
+pub(crate) fn policy_of(repo: &Repo) -> Result<Cleanup> {
+    repo.control().map_or(Ok(Cleanup::default()), |control| Ok(Config::load(&control.root)?.cleanup))
+}
+
+/// What is read once for all worktrees.
+struct Shared<'a> {
+    repo: &'a Repo,
+    settings: &'a Cleanup,
+    now: Timestamp,
+    are_named: bool,
+    rebuildable: Rebuildable,
+    upstream: Upstream<'a>,
+    claims: Fact<Claims>,
+    processes: Fact<Processes>,
+    ties: HashMap<PathBuf, Vec<Obstacle>>,
+    trees: HashMap<String, String>,
+    interrupted: &'a [Removal],
+}
+
+/// For worktrees that the user has named, the user's own shell does not count as a live process.
+pub(crate) fn gather(repo: &Repo, checkouts: &[&Checkout], are_named: bool, offline: bool) -> Result<Gathered> {
+    repo.require_recent_git()?;
+    let settings = policy_of(repo)?;
+    let heads: Vec<_> = checkouts.iter().map(|checkout| checkout.head(repo)).collect();
+    let branches = heads.iter().flatten().filter_map(|head| head.branch.clone());
+    let branches = branches.flat_map(|branch| upstream_name(repo, &branch).into_iter().chain([branch])).collect();
+    let (upstream, ties) = rayon::join(|| Upstream::ask(repo, branches, offline), || hazards::entanglements(repo));
+    let (now, interrupted) = (Timestamp::now(), journal::unfinished(repo));
+    let shared = Shared {
+        repo,
+        settings: &settings,
+        now,
+        are_named,
+        rebuildable: Rebuildable::new(repo, &settings)?,
+        upstream: upstream?,
+        claims: Claims::load(repo, now),
+        processes: processes::scan(|path| match repo.owner(path)? {
+            Owner::Checkout(root) => Some(root.clone()),
+            Owner::Git => None,
+        }),
+        ties,
+        trees: trees_of(repo, heads.iter().flatten().filter_map(|head| head.commit.as_deref()))?,
+        interrupted: &interrupted,
+    };
+    let subjects = checkouts.par_iter().zip(heads).map(|(checkout, head)| shared.subject(checkout, head)).collect();
+    let uninspected_processes = shared.processes.as_ref().map_or(0, |processes| processes.uninspected);
+    let (forge_error, remote_tips) = (shared.upstream.error().cloned(), shared.upstream.remote_tips.clone());
+    drop(shared);
+    Ok(Gathered { subjects, settings, now, uninspected_processes, forge_error, remote_tips, interrupted })
+}
+
+pub(crate) fn trees_of<'a>(
+    repo: &Repo,
+    commits: impl Iterator<Item = &'a str> + Clone,
+) -> Result<HashMap<String, String>> {
+    let questions: String = commits.clone().map(|commit| format!("{commit}^{{tree}}\n")).collect();
+    let answers = repo.git().args(["cat-file", "--batch-check=%(objectname)"]).input(questions).text()?;
+    Ok(commits.map(Into::into).zip(answers.lines().map(Into::into)).collect())
+}
+
+impl Shared<'_> {
+    fn subject(&self, checkout: &Checkout, head: Result<Head>) -> Subject {
+        let (repo, root) = (self.repo, &checkout.root);
+        let record = Record::load(repo, checkout);
+        let known_head = head.clone().unwrap_or_default();
+        let (branch, commit) = (known_head.branch.as_deref(), known_head.commit.as_deref());
+        let kind = (|| match (&head.clone()?.branch, record.clone()?.kind) {
+            _ if checkout.is_primary => Ok(Kind::Control),
+            (Some(branch), _) if repo.is_base_branch(branch)? => Ok(Kind::Control),
+            // Made without a branch, it has one now: somebody has taken it over.
+            (Some(_), None | Some(Kind::Detached)) => Ok(Kind::IssueWork),
+            (None, None) => Ok(Kind::Detached),
+            (_, Some(kind)) => Ok(kind),
+        })();
+        let kind = if checkout.is_primary { Ok(Kind::Control) } else { kind };
+        let is_control = matches!(kind, Ok(Kind::Control));
+        let issue = record.as_ref().ok().and_then(|record| record.issue);
+        let issue = issue.or_else(|| branch.into_iter().chain([paths::name(root)]).find_map(issue_in));
+
+        let removal = self.interrupted.iter().find(|removal| *removal.path == **root);
+        let present =
+            match removal {
+                Some(_) => Err(Error::usage("a removal or restore of it was interrupted, or is under way")
+                    .fix("ownenv prune --yes")),
+                None => checkout.require_present().map(drop),
+            };
+        let found = present.and_then(|()| {
+            survey(root, &checkout.git_dir, commit.and_then(|it| self.trees.get(it)).map(String::as_str))
+        });
+        let (rebuilt, to_save): (Vec<_>, Vec<_>) =
+            found.iter().flat_map(|it| it.others.clone()).partition(|other| self.rebuildable.covers(root, other));
+        let hazards = || {
+            let mut hazards: Vec<_> = hazards::under_way(checkout).collect();
+            if !is_control {
+                hazards.extend(self.ties.get(root).into_iter().flatten().cloned());
+                hazards.extend(hazards::unpushed_submodules(repo, checkout)?);
+                hazards.extend(hazards::nested(root, to_save.iter())?);
+            }
+            Ok(hazards)
+        };
+        let link = self.upstream.link(
+            checkout,
+            branch.filter(|_| {
+                !is_control || checkout.is_primary && !repo.is_base_branch(branch.unwrap_or_default()).unwrap_or(true)
+            }),
+            commit,
+        );
+        let reviewed = record.as_ref().ok().and_then(|record| record.pull_request);
+        let pull_request = reviewed.or(match link.pulls.as_ref().map(|pulls| &pulls.ownership) {
+            Ok(Ownership::Open(number) | Ownership::Closed(number) | Ownership::Merged(number)) => Some(*number),
+            Ok(Ownership::Ambiguous(number, _)) => *number,
+            _ => None,
+        });
+        let claims = || self.claims.as_ref().map_err(Clone::clone);
+        let holders = self.processes.as_ref().map_err(Clone::clone).map(|processes| {
+            processes
+                .holders
+                .get(root)
+                .into_iter()
+                .flatten()
+                .filter(|it| !(self.are_named && it.is_ancestor))
+                .cloned()
+                .collect()
+        });
+        let ages = !matches!(kind, Ok(Kind::Control | Kind::IssueWork) | Err(_));
+        let mut facts = Facts {
+            checkout: checkout.clone(),
+            protection: if removal.is_some() { Ok(None) } else { self.protection(checkout, branch) },
+            hazards: hazards(),
+            holders,
+            lease: claims().map(|claims| claims.on_worktree(repo, checkout)),
+            issue_lock: claims().map(|claims| claims.on_issue(issue?)),
+            changes: found.map(|found| found.changes),
+            pulls: link.pulls,
+            landed: link.landed,
+            last_used_at: last_used_at(repo, checkout, record.as_ref().ok()),
+            is_held_elsewhere: commit
+                .filter(|_| ages)
+                .map_or(Ok(false), |commit| is_held_elsewhere(repo, commit, branch)),
+            kind,
+        };
+        // An environment has thousands of directories, so it is searched only if nothing else keeps the worktree.
+        if policy::classify(&facts, self.settings.ttl, self.now)
+            .iter()
+            .all(|it| self.are_named && it.code.is_waived_by_name())
+        {
+            facts.hazards = hazards::nested(root, rebuilt.iter());
+        }
+        let is_review_copy = reviewed.is_some_and(|number| branch == Some(&format!("pr-{number}")));
+        Subject { facts, head: known_head, issue, pull_request, merged: link.merged, is_review_copy, to_save }
+    }
+
+    fn protection(&self, checkout: &Checkout, branch: Option<&str>) -> Fact<Option<Obstacle>> {
+        if let Some(reason) = text::read(&checkout.git_dir.join("locked"), text::SETTINGS_LIMIT)? {
+            let message =
+                format!("locked with `git worktree lock`: {}", reason.trim()).trim_end_matches([':', ' ']).into();
+            return Ok(Some(Obstacle {
+                message,
+                remedy: format!("git worktree unlock {}", text::quote(&checkout.root)),
+            }));
+        }
+        let settings =
+            self.repo.control().map(|control| control.root.join(crate::config::FILE_NAME)).unwrap_or_default();
+        let protected = branch.filter(|branch| self.settings.protect.covers(branch.as_ref()));
+        Ok(protected.map(|branch| Obstacle {
+            message: format!("cleanup.protect matches {branch}"),
+            remedy: text::edit(&settings),
+        }))
+    }
+}
+
+/// From `issue-N` as a word of a name.
+fn issue_in(name: &str) -> Option<u64> {
+    let name = name.to_lowercase();
+    let words = name.match_indices("issue-").filter(|(at, _)| !name[..*at].ends_with(char::is_alphanumeric));
+    words
+        .filter_map(|(at, word)| name[at + word.len()..].split(|c: char| !c.is_ascii_digit()).next()?.parse().ok())
+        .next()
+}
+
+fn last_used_at(repo: &Repo, checkout: &Checkout, record: Option<&Record>) -> Option<Timestamp> {
+    let logged = reflog::read(repo, &checkout.git_dir, "HEAD").ok()?.iter().filter_map(|entry| entry.at).max();
+    let written = |name: &str| Timestamp::try_from(checkout.git_dir.join(name).metadata().ok()?.modified().ok()?).ok();
+    [record?.last_used_at, logged, written("commondir").or_else(|| written("HEAD"))].into_iter().flatten().max()
+}
+
+/// Rescue refs do not count, since they expire.
+fn is_held_elsewhere(repo: &Repo, commit: &str, branch: Option<&str>) -> Result<bool> {
+    let places = ["refs/heads", "refs/tags", "refs/remotes", "refs/ownenv/base", "refs/ownenv/pull"];
+    let holders = repo
+        .git()
+        .args(["for-each-ref", "--count=2", "--format=%(refname)", "--contains", commit])
+        .args(places)
+        .text()?;
+    Ok(holders.lines().any(|name| branch.is_none() || name.strip_prefix("refs/heads/") != branch))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_issue_number_is_a_whole_word() {
+        let found = ["fix/issue-63-tax", "Issue-7", "tissue-9", "issue-x", "issue-x-issue-12"].map(super::issue_in);
+        assert_eq!(found, [Some(63), Some(7), None, None, Some(12)]);
+    }
+}

@@ -1,0 +1,197 @@
+//! States in which a worktree must not be removed, however finished its branch is.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use rayon::prelude::*;
+
+use super::policy::Obstacle;
+use crate::config::Cleanup;
+use crate::inspect::Site;
+use crate::repo::{self, Checkout, Owner, Repo};
+use crate::{Error, ErrorCode, Result, paths, text};
+
+/// The files by which git knows of an operation that is under way, and the command that gives it up.
+const UNDER_WAY: [(&str, &str, &str); 8] = [
+    ("rebase-merge", "a rebase", "rebase --abort"),
+    ("rebase-apply", "a rebase or `git am`", "status"),
+    ("MERGE_HEAD", "a merge", "merge --abort"),
+    ("CHERRY_PICK_HEAD", "a cherry-pick", "cherry-pick --abort"),
+    ("REVERT_HEAD", "a revert", "revert --abort"),
+    ("sequencer", "a series of cherry-picks or reverts", "cherry-pick --quit"),
+    ("BISECT_LOG", "a bisection", "bisect reset"),
+    ("index.lock", "a git command", "status"),
+];
+
+/// Ignored files that a tool makes again by itself. `build`, `dist` and `out` are not here: people keep things there.
+const REBUILDABLE: &str = ".venv node_modules __pycache__/ *.py[co] *.egg-info/ .pytest_cache/ .mypy_cache/ .ruff_cache/ \
+    .tox/ .nox/ .coverage htmlcov/ .pdm-python .pdm-build/ .turbo/ .next/ .nuxt/ .parcel-cache/ .svelte-kit/ .eslintcache \
+    *.tsbuildinfo .pnp.cjs .pnp.loader.mjs .DS_Store";
+
+pub(crate) struct Rebuildable {
+    patterns: Gitignore,
+    control: Option<PathBuf>,
+}
+
+impl Rebuildable {
+    pub(crate) fn new(repo: &Repo, settings: &Cleanup) -> Result<Self> {
+        let invalid = |error| Error::new(ErrorCode::Config, format!("cleanup.rebuildable: {error}"));
+        let mut builder = GitignoreBuilder::new("");
+        for line in REBUILDABLE.split(' ').chain(settings.rebuildable.iter().map(String::as_str)) {
+            builder.add_line(None, line).map_err(invalid)?;
+        }
+        Ok(Self {
+            patterns: builder.build().map_err(invalid)?,
+            control: repo.control().map(|control| control.root.clone()),
+        })
+    }
+
+    /// Whether an ignored path needs no saving.
+    pub(crate) fn covers(&self, root: &Path, relative: &Path) -> bool {
+        let path = root.join(relative);
+        let is_dir = path.symlink_metadata().is_ok_and(|meta| meta.is_dir());
+        let has = |names: &[&str]| is_dir && names.iter().any(|name| path.join(name).exists());
+        match self.patterns.matched_path_or_any_parents(relative, is_dir) {
+            ignore::Match::Ignore(_) => true,
+            ignore::Match::Whitelist(_) => false,
+            ignore::Match::None => {
+                has(&["CACHEDIR.TAG"])
+                    || has(&["pyvenv.cfg"]) && matches!(paths::name(relative), "venv" | "env" | ".env")
+                    || relative.ends_with("target") && has(&["debug", "release", "../Cargo.toml"])
+                    || self.is_wheels_of_control(root, &path)
+            }
+        }
+    }
+
+    fn is_wheels_of_control(&self, root: &Path, path: &Path) -> bool {
+        let is_held = |file: &Path| {
+            let twin = self.control.as_ref().map(|control| control.join(paths::relative(file, root)));
+            paths::name(file).ends_with(".whl") && twin.is_some_and(|twin| paths::is_same_content(file, &twin))
+        };
+        let mut files = walkdir::WalkDir::new(path).follow_root_links(false).into_iter();
+        let mut files =
+            files.by_ref().filter(|entry| !entry.as_ref().is_ok_and(|entry| entry.file_type().is_dir())).peekable();
+        files.peek().is_some() && files.all(|entry| entry.is_ok_and(|entry| is_held(entry.path())))
+    }
+}
+
+fn obstacle(message: String, remedy: String) -> Obstacle {
+    Obstacle { message, remedy }
+}
+
+pub(crate) fn under_way(checkout: &Checkout) -> impl Iterator<Item = Obstacle> {
+    let found = UNDER_WAY.iter().filter(|(file, ..)| checkout.git_dir.join(file).exists());
+    found.map(|(_, what, verb)| {
+        obstacle(format!("{what} is under way"), format!("git -C {} {verb}", text::quote(&checkout.root)))
+    })
+}
+
+/// Repositories among the untracked paths, at any depth.
+pub(crate) fn nested<'a>(root: &Path, others: impl Iterator<Item = &'a PathBuf>) -> Result<Vec<Obstacle>> {
+    let mut found = Vec::new();
+    for other in others {
+        let mut entries =
+            walkdir::WalkDir::new(root.join(other)).follow_root_links(false).same_file_system(true).into_iter();
+        while let Some(entry) = entries.next().transpose()? {
+            let is_link = || std::fs::read(entry.path()).is_ok_and(|content| content.starts_with(b"gitdir: "));
+            if entry.file_name() == ".git"
+                && (entry.path().join("HEAD").exists() || entry.file_type().is_file() && is_link())
+            {
+                let dir = entry.path().parent().unwrap_or(root);
+                let message =
+                    format!("{} is a repository or worktree of its own", paths::relative(dir, root).display());
+                found.push(obstacle(message, format!("git -C {} status", text::quote(dir))));
+                entries.skip_current_dir();
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// Commits that only the worktree's own copies of submodules hold.
+pub(super) fn unpushed_submodules(repo: &Repo, checkout: &Checkout) -> Result<Vec<Obstacle>> {
+    let mut found = Vec::new();
+    let is_on_the_way = |entry: &walkdir::DirEntry| {
+        entry.file_type().is_dir() && (entry.file_name() == "modules" || !entry.path().with_file_name("HEAD").exists())
+    };
+    let dirs =
+        walkdir::WalkDir::new(checkout.git_dir.join("modules")).into_iter().filter_entry(is_on_the_way).flatten();
+    for dir in dirs.map(walkdir::DirEntry::into_path).filter(|dir| dir.join("HEAD").exists()) {
+        let git = |dir: &Path| repo::git(dir).env("GIT_DIR", dir).env("GIT_WORK_TREE", dir);
+        let own =
+            git(&dir).args(["rev-list", "--exclude=refs/tags/*", "--all", "--not", "--remotes", "--tags"]).text()?;
+        let name = paths::relative(&dir, &checkout.git_dir);
+        let shared =
+            || git(&repo.common_dir.join(name)).args(["cat-file", "--batch-check"]).input(format!("{own}\n")).text();
+        if !own.is_empty() && !shared().is_ok_and(|answers| !answers.contains("missing")) {
+            let message = format!(
+                "the submodule {} has commits that were never pushed",
+                paths::relative(name, "modules".as_ref()).display()
+            );
+            found.push(obstacle(
+                message,
+                format!(
+                    "git -C {} submodule foreach --recursive git log --all --not --remotes",
+                    text::quote(&checkout.root)
+                ),
+            ));
+        }
+    }
+    Ok(found)
+}
+
+/// The mount points of this machine, where it says.
+pub(crate) fn mounts() -> Vec<PathBuf> {
+    let table = String::from_utf8_lossy(&std::fs::read("/proc/self/mounts").unwrap_or_default()).into_owned();
+    let plain = |field: &str| {
+        field.replace("\\040", " ").replace("\\011", "\t").replace("\\012", "\n").replace("\\134", "\\").into()
+    };
+    table.lines().filter_map(|line| line.split(' ').nth(1)).map(plain).collect()
+}
+
+/// For each worktree, what ties it to its surroundings: a mount or a worktree inside it, or another's environment.
+pub(super) fn entanglements(repo: &Repo) -> HashMap<PathBuf, Vec<Obstacle>> {
+    let owner = |path: &Path| match repo.owner(path) {
+        Some(Owner::Checkout(root)) => Some(root.clone()),
+        _ => None,
+    };
+    let lenders = |borrower: &Checkout| {
+        let site = borrower.is_present().then(|| Site::from_index(repo, borrower).ok()).flatten();
+        let mut leads: Vec<_> =
+            site.iter().flat_map(|site| &site.projects).flat_map(|project| project.leads()).collect();
+        leads.extend(
+            [".venv", "node_modules", "target"]
+                .map(|name| borrower.root.join(name))
+                .into_iter()
+                .filter(|it| it.is_symlink()),
+        );
+        leads.sort();
+        leads.dedup();
+        let mut roots: Vec<_> = leads
+            .iter()
+            .filter_map(|lead| owner(&paths::resolve(lead)))
+            .filter(|root| *root != borrower.root)
+            .collect();
+        roots.dedup();
+        let message = format!("the environment of {} depends on it", borrower.root.display());
+        let tie = obstacle(message, crate::finding::sync_command(&borrower.root));
+        roots.into_iter().map(|root| (root, tie.clone())).collect::<Vec<_>>()
+    };
+    let borrowed: Vec<_> = repo.checkouts.par_iter().flat_map_iter(lenders).collect();
+    let nested = repo.checkouts.iter().filter_map(|inner| {
+        let message = format!("the worktree {} lies inside it", inner.root.display());
+        Some((owner(inner.root.parent()?)?, obstacle(message, format!("ownenv remove {}", text::quote(&inner.root)))))
+    });
+    let mounted = mounts().into_iter().filter_map(|mount| {
+        Some((
+            owner(&mount)?,
+            obstacle(format!("{} is a mount point", mount.display()), format!("umount {}", text::quote(&mount))),
+        ))
+    });
+    let mut all: HashMap<_, Vec<_>> = HashMap::new();
+    for (root, obstacle) in borrowed.into_iter().chain(nested).chain(mounted) {
+        all.entry(root).or_default().push(obstacle);
+    }
+    all
+}

@@ -1,0 +1,251 @@
+//! Links a branch to its pull request, and proves that its head has landed.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::policy::{Fact, Ownership, Pulls};
+use crate::forge::{self, Forge, PullRequest, State};
+use crate::landed::{Proof, Prover};
+use crate::repo::{Checkout, Repo, reflog};
+use crate::{Error, ErrorCode, Result};
+
+/// How many pull requests may be stacked on each other.
+const STACK_LIMIT: usize = 10;
+
+/// What the remote and its forge say, read once for all worktrees.
+pub(super) struct Upstream<'a> {
+    repo: &'a Repo,
+    /// `None` where git's own evidence stands in.
+    forge: Fact<Option<Listing>>,
+    prover: Prover<'a>,
+    /// The tips of the base branches on the remote, just fetched.
+    pub(super) remote_tips: Vec<String>,
+}
+
+struct Listing {
+    forge: Box<dyn Forge>,
+    from: HashMap<String, Vec<PullRequest>>,
+    open_onto: HashMap<String, Vec<u64>>,
+}
+
+pub(super) struct Link {
+    pub(super) pulls: Fact<Pulls>,
+    pub(super) landed: Fact<Option<Proof>>,
+    /// The owning pull request, if it has merged.
+    pub(super) merged: Option<PullRequest>,
+}
+
+impl<'a> Upstream<'a> {
+    pub(super) fn ask(repo: &'a Repo, branches: Vec<String>, offline: bool) -> Result<Self> {
+        let (mut tips, mut remote_tips) = (repo.base_tips()?, Vec::new());
+        let ask = || {
+            let listing = match forge::connect(repo)? {
+                Some(_) if offline => {
+                    return Err(Error::new(ErrorCode::Forge, "the forge was not asked, because of --offline")
+                        .fix("ownenv audit"));
+                }
+                Some(forge) => Some(list(repo, forge, branches)?),
+                None => None,
+            };
+            // After the pull requests, so that it has every merge that they speak of.
+            if !offline && repo.settings()?.remote()?.is_some() {
+                remote_tips = forge::fetch_bases(repo)?;
+                tips = if listing.is_some() {
+                    remote_tips.clone()
+                } else {
+                    [&remote_tips[..], &local_tips(repo)?].concat()
+                };
+            }
+            Ok(listing)
+        };
+        let forge = { ask }();
+        tips.dedup();
+        Ok(Self { repo, forge, prover: Prover::new(repo, tips), remote_tips })
+    }
+
+    pub(super) fn error(&self) -> Option<&Error> {
+        self.forge.as_ref().err()
+    }
+
+    pub(super) fn link(&self, checkout: &Checkout, branch: Option<&str>, head: Option<&str>) -> Link {
+        let plain = |ownership, landed| Link { pulls: Ok(Pulls { open: Vec::new(), ownership }), landed, merged: None };
+        match (&self.forge, branch, head) {
+            (Err(error), ..) => Link { pulls: Err(error.clone()), landed: Ok(None), merged: None },
+            (Ok(None), Some(branch), Some(head)) => {
+                plain(Ownership::NoForge, self.prover.by_git(checkout, branch, head))
+            }
+            (Ok(Some(listing)), Some(branch), Some(head)) => self.link_to_pull(listing, checkout, branch, head),
+            _ => plain(Ownership::Unproposed, Ok(None)),
+        }
+    }
+
+    fn link_to_pull(&self, listing: &Listing, checkout: &Checkout, branch: &str, head: &str) -> Link {
+        let named = |name: &str| listing.from.get(name).into_iter().flatten().filter(|pull| self.is_ours(pull, head));
+        let numbers = |name: &str, state| {
+            named(name).filter(|pull| pull.state == state).map(|pull| pull.number).collect::<Vec<_>>()
+        };
+        let own_open = [
+            numbers(branch, State::Open),
+            upstream_name(self.repo, branch).map_or(Vec::new(), |name| numbers(&name, State::Open)),
+        ]
+        .concat();
+        let open: BTreeSet<_> =
+            own_open.iter().chain(listing.open_onto.get(branch).into_iter().flatten()).copied().collect();
+        let judge = || {
+            let mut merged = Vec::new();
+            for pull in named(branch).filter(|pull| pull.state == State::Merged) {
+                merged.extend((!self.is_of_an_earlier_branch(pull, checkout, branch, head)?).then_some(pull));
+            }
+            let all = |pulls: &[&PullRequest]| {
+                pulls.iter().map(|pull| pull.number.to_string()).collect::<Vec<_>>().join(", ")
+            };
+            Ok(match (own_open.first(), &merged[..]) {
+                (Some(number), _) => (Ownership::Open(*number), None, None),
+                (_, []) => (
+                    numbers(branch, State::Closed).into_iter().max().map_or(Ownership::Unproposed, Ownership::Closed),
+                    None,
+                    None,
+                ),
+                (_, [pull]) => match self.prove(listing, pull, head)? {
+                    Ok(proof) => (Ownership::Merged(pull.number), proof, Some((*pull).clone())),
+                    Err(reason) => (
+                        Ownership::Ambiguous(Some(pull.number), format!("pull request {} {reason}", pull.number)),
+                        None,
+                        None,
+                    ),
+                },
+                (_, several) => (
+                    Ownership::Ambiguous(None, format!("pull requests {} all merged this branch", all(several))),
+                    None,
+                    None,
+                ),
+            })
+        };
+        let open = open.into_iter().collect();
+        match judge() {
+            Ok((ownership, proof, merged)) => Link { pulls: Ok(Pulls { open, ownership }), landed: Ok(proof), merged },
+            Err(error) => {
+                Link { pulls: Ok(Pulls { open, ownership: Ownership::Unproposed }), landed: Err(error), merged: None }
+            }
+        }
+    }
+
+    /// A stranger's fork may have a branch of the same name.
+    fn is_ours(&self, pull: &PullRequest, head: &str) -> bool {
+        let is_a_remote = |fork: &String| {
+            let Ok(settings) = self.repo.settings() else { return false };
+            let urls = settings.remotes().into_iter().filter_map(|name| settings.get(&format!("remote.{name}.url")));
+            urls.map(forge::slug_of).any(|slug| slug == *fork || slug.ends_with(&format!("/{fork}")))
+        };
+        !pull.is_from_fork || pull.head_commit == head || pull.fork.as_ref().is_some_and(is_a_remote)
+    }
+
+    fn has(&self, commit: &str) -> bool {
+        !commit.is_empty()
+            && self.repo.git().env("GIT_NO_LAZY_FETCH", "1").args(["cat-file", "-e", commit]).run().is_ok()
+    }
+
+    /// Names are used again. A pull request that merged before this branch had any work is not this branch's.
+    fn is_of_an_earlier_branch(
+        &self,
+        pull: &PullRequest,
+        checkout: &Checkout,
+        branch: &str,
+        head: &str,
+    ) -> Result<bool> {
+        let log = reflog::of_branch(self.repo, branch)?;
+        if pull.head_commit == head || log.iter().any(|entry| entry.to == pull.head_commit) {
+            return Ok(false);
+        }
+        let Some(created) = log.first().filter(|entry| entry.message.starts_with("branch: Created")) else {
+            return Ok(self.prover.is_in_base(head)? && !self.prover.had_own_commits(checkout, branch, head)?);
+        };
+        let starts_after =
+            |merge: &String| self.has(merge) && self.prover.is_ancestor(merge, &created.to).unwrap_or(false);
+        let is_younger = pull.merged_at.zip(created.at).is_some_and(|(merged, created)| merged < created);
+        let is_part = self.has(&pull.head_commit) && self.prover.is_ancestor(head, &pull.head_commit)?;
+        let is_fresh = self.prover.is_in_base(head)? && !self.prover.had_own_commits(checkout, branch, head)?;
+        Ok(is_fresh || !is_part && (is_younger || pull.merge_commit.as_ref().is_some_and(starts_after)))
+    }
+
+    /// The inner error says why the pull request cannot be tied to a base branch or to the head.
+    fn prove(&self, listing: &Listing, pull: &PullRequest, head: &str) -> Result<Result<Option<Proof>, &'static str>> {
+        let Some(merge) = &pull.merge_commit else { return Ok(Err("merged, but the forge names no merge commit")) };
+        if !self.reaches_base(listing, pull, STACK_LIMIT)? {
+            return Ok(Ok(None));
+        }
+        if self.prover.is_in_base(head)? {
+            return Ok(Ok(Some(Proof::Ancestor)));
+        }
+        if pull.head_commit != head && !self.obtain(listing, pull) {
+            return Ok(Err("merged, but the head that it merged cannot be fetched"));
+        }
+        Ok(Ok(self.prover.is_in_merge(head, &pull.head_commit, merge)?.then_some(Proof::Content)))
+    }
+
+    fn obtain(&self, listing: &Listing, pull: &PullRequest) -> bool {
+        let fetch = |source: String| forge::fetch(self.repo, &[source]).is_ok() && self.has(&pull.head_commit);
+        self.has(&pull.head_commit)
+            || !pull.head_commit.is_empty()
+                && (fetch(listing.forge.head_ref(pull.number)) || fetch(pull.head_commit.clone()))
+    }
+
+    /// Its merge commit is in a base branch, or in the head of a pull request for which that holds in turn.
+    fn reaches_base(&self, listing: &Listing, pull: &PullRequest, depth: usize) -> Result<bool> {
+        let Some(merge) = &pull.merge_commit else { return Ok(false) };
+        // git fails on a commit that it does not have, and the base branch has just been fetched.
+        if self.prover.is_in_base(merge).unwrap_or(false) {
+            return Ok(true);
+        }
+        let parents = listing.from.get(&pull.base_branch).into_iter().flatten();
+        for parent in parents.filter(|parent| depth > 0 && parent.state == State::Merged && !parent.is_from_fork) {
+            if let Some(parent_merge) = &parent.merge_commit
+                && self.obtain(listing, parent)
+                && self.has(merge)
+                && self.prover.is_ancestor(merge, &parent.head_commit)?
+                && self.reaches_base(listing, parent, depth - 1)?
+                && self.prover.is_in_merge(&parent.head_commit, &parent.head_commit, parent_merge)?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+fn local_tips(repo: &Repo) -> Result<Vec<String>> {
+    let refs = repo.refs()?;
+    Ok(repo
+        .base_branches()?
+        .iter()
+        .filter_map(|base| Some(refs.get(&format!("refs/heads/{base}"))?.commit.clone()))
+        .collect())
+}
+
+/// The name under which a branch is pushed, where that is another one and no base branch.
+pub(super) fn upstream_name(repo: &Repo, branch: &str) -> Option<String> {
+    let name = repo.settings().ok()?.get(&format!("branch.{branch}.merge"))?.strip_prefix("refs/heads/")?;
+    (name != branch && !repo.is_base_branch(name).ok()?).then(|| name.into())
+}
+
+/// The pull requests of these branches, and of those that they are stacked on.
+fn list(repo: &Repo, forge: Box<dyn Forge>, mut branches: Vec<String>) -> Result<Listing> {
+    let (mut asked, mut all): (BTreeSet<_>, _) = (repo.base_branches()?.into_iter().collect(), BTreeMap::new());
+    for round in 0..=STACK_LIMIT {
+        branches.retain(|branch| asked.insert(branch.clone()));
+        if branches.is_empty() && round > 0 {
+            break;
+        }
+        let found = forge.pull_requests(&branches)?;
+        branches =
+            found.iter().filter(|pull| pull.state == State::Merged).map(|pull| pull.base_branch.clone()).collect();
+        all.extend(found.into_iter().map(|pull| (pull.number, pull)));
+    }
+    let mut listing = Listing { forge, from: HashMap::new(), open_onto: HashMap::new() };
+    for pull in all.into_values() {
+        if pull.state == State::Open {
+            listing.open_onto.entry(pull.base_branch.clone()).or_default().push(pull.number);
+        }
+        listing.from.entry(pull.head_branch.clone()).or_default().push(pull);
+    }
+    Ok(listing)
+}

@@ -1,0 +1,220 @@
+//! What a worktree holds beside its commit: changes, also hidden ones, and ignored files.
+//!
+//! One walk compares the files with the index. Whatever that cannot clear is put to git, with every setting that
+//! hides a change switched off. The index is never written.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use gix_index::entry::{Flags, Mode};
+
+use crate::process::Cmd;
+use crate::repo::{self, files, nul_separated};
+use crate::{Result, paths};
+
+/// With more untracked names than this, git is asked about the whole worktree.
+const PATHSPEC_LIMIT: usize = 200;
+
+#[derive(Debug, Default)]
+pub(crate) struct Survey {
+    /// Tracked, staged and untracked changes.
+    pub(crate) changes: Vec<String>,
+    /// The outermost files and directories that git does not track. With no changes, all that they hold is ignored.
+    pub(crate) others: Vec<PathBuf>,
+}
+
+struct Tracked<'a> {
+    name: &'a [u8],
+    is_submodule: bool,
+    /// `None` if the index was not read in process.
+    entry: Option<&'a gix_index::Entry>,
+}
+
+struct Walk<'a> {
+    root: &'a Path,
+    index_written: (u32, u32),
+    others: Vec<PathBuf>,
+    submodules: Vec<PathBuf>,
+    is_untouched: bool,
+}
+
+/// `tree` is that of HEAD, if the caller knows it.
+pub(crate) fn survey(root: &Path, git_dir: &Path, tree: Option<&str>) -> Result<Survey> {
+    let git =
+        || repo::git(root).env("GIT_DIR", git_dir).env("GIT_WORK_TREE", root).args(["-c", "core.untrackedCache=false"]);
+    let written =
+        git_dir.join("index").metadata().map_or((0, 0), |meta| (meta.mtime() as u32, meta.mtime_nsec() as u32));
+    let (index, listing);
+    index = files::index(git_dir).filter(|index| !index.is_sparse());
+    let tracked: Vec<_> = match &index {
+        Some(index) => {
+            let tracked = |entry| Tracked {
+                entry: Some(entry),
+                name: entry.path(index),
+                is_submodule: entry.mode == Mode::COMMIT,
+            };
+            index.entries().iter().map(tracked).collect()
+        }
+        None => {
+            listing = git().args(["ls-files", "-z", "--stage"]).stdout()?;
+            let name_at = |line: &[u8]| line.iter().position(|byte| *byte == b'\t').map_or(0, |tab| tab + 1);
+            nul_separated(&listing)
+                .map(|line| Tracked {
+                    name: &line[name_at(line)..],
+                    is_submodule: line.starts_with(b"160000"),
+                    entry: None,
+                })
+                .collect()
+        }
+    };
+    let cached_tree =
+        index.as_ref().and_then(|index| index.tree()).filter(|it| it.num_entries == Some(tracked.len() as u32));
+    let is_staged_clean = cached_tree.is_some_and(|cached| Some(&*cached.id.to_string()) == tree);
+    let mut walk = Walk {
+        root,
+        index_written: written,
+        others: Vec::new(),
+        submodules: Vec::new(),
+        is_untouched: is_staged_clean,
+    };
+    walk.dir(b"", &tracked)?;
+
+    let mut changes = if walk.is_untouched { Vec::new() } else { tracked_changes(root, git_dir, &git)? };
+    if !walk.others.is_empty() {
+        let list = git().args([
+            "--literal-pathspecs",
+            "ls-files",
+            "-z",
+            "--others",
+            "--exclude-standard",
+            "--directory",
+            "--no-empty-directory",
+            "--",
+        ]);
+        let named = walk.others.iter().filter(|_| walk.others.len() <= PATHSPEC_LIMIT);
+        changes
+            .extend(nul_separated(&list.args(named).stdout()?).map(|name| String::from_utf8_lossy(name).into_owned()));
+    }
+    let mut found = Survey { changes, others: walk.others };
+    for name in walk.submodules {
+        let dir = root.join(&name);
+        match repo::git_dir_of(&dir).filter(|_| dir.join(".git").is_file()) {
+            Some(git_dir) => {
+                let inner = survey(&dir, &git_dir, None)?;
+                found.changes.extend(inner.changes.iter().map(|change| format!("{}/{change}", name.display())));
+                found.others.extend(inner.others.iter().map(|other| name.join(other)));
+            }
+            // git does not look into a submodule that is not checked out, whatever lies there.
+            None => found.others.extend(paths::entries(&dir).map(|entry| name.join(entry.file_name()))),
+        }
+    }
+    Ok(found)
+}
+
+impl Walk<'_> {
+    /// `tracked` is the part of the index under `prefix`, which is empty or ends in a slash.
+    fn dir(&mut self, prefix: &[u8], tracked: &[Tracked]) -> Result<()> {
+        let first_part = |it: &'_ Tracked<'_>| {
+            it.name[prefix.len()..].split_inclusive(|byte| *byte == b'/').next().unwrap_or_default().len()
+        };
+        let groups = tracked
+            .chunk_by(|a, b| b.name.get(..prefix.len() + first_part(b)) == a.name.get(..prefix.len() + first_part(a)));
+        let mut expected: BTreeMap<&[u8], &[Tracked]> =
+            groups.map(|group| (&group[0].name[prefix.len()..][..first_part(&group[0])], group)).collect();
+        let relative = paths::from_bytes(prefix);
+        for entry in fs_err::read_dir(self.root.join(relative))? {
+            let entry = entry?;
+            let mut name = entry.file_name().into_encoded_bytes();
+            let is_dir = entry.file_type()?.is_dir();
+            if let Some(group) = expected.remove(&name[..]) {
+                if group[0].is_submodule && is_dir {
+                    self.submodules.push(relative.join(entry.file_name()));
+                }
+                self.is_untouched = self.is_untouched && group.len() == 1 && self.is_as_indexed(&group[0], &entry)?;
+                continue;
+            }
+            name.push(b'/');
+            match is_dir.then(|| expected.remove(&name[..])).flatten() {
+                Some(group) => self.dir(&[prefix, &name].concat(), group)?,
+                None if prefix.is_empty() && name == b".git/" => {}
+                None => self.others.push(relative.join(entry.file_name())),
+            }
+        }
+        self.is_untouched &= expected.is_empty();
+        Ok(())
+    }
+
+    fn is_as_indexed(&self, tracked: &Tracked, file: &fs_err::DirEntry) -> Result<bool> {
+        let Some(entry) = tracked.entry.filter(|it| !it.flags.intersects(Flags::INTENT_TO_ADD | Flags::STAGE_MASK))
+        else {
+            return Ok(false);
+        };
+        let meta = match file.metadata() {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
+            meta => meta?,
+        };
+        let mode = match meta.mode() & 0o170100 {
+            0o100000 => Mode::FILE,
+            0o100100 => Mode::FILE_EXECUTABLE,
+            0o120100 => Mode::SYMLINK,
+            _ => return Ok(false),
+        };
+        let (stat, modified) = (&entry.stat, (meta.mtime() as u32, meta.mtime_nsec() as u32));
+        let is_same = (stat.mtime.secs, stat.mtime.nsecs) == modified
+            && (stat.ctime.secs, stat.ctime.nsecs) == (meta.ctime() as u32, meta.ctime_nsec() as u32)
+            && (stat.ino, stat.size) == (meta.ino() as u32, meta.len() as u32);
+        // A file written in the same tick as the index could have been written again since.
+        Ok(mode == entry.mode
+            && (is_same && modified < self.index_written
+                || mode != Mode::SYMLINK && has_blob(&file.path(), meta.len(), entry)))
+    }
+}
+
+fn has_blob(file: &Path, size: u64, entry: &gix_index::Entry) -> bool {
+    let Some(content) = (size < 1 << 20).then(|| std::fs::read(file).ok()).flatten() else { return false };
+    let mut hasher = gix_hash::hasher(gix_hash::Kind::Sha1);
+    hasher.update(format!("blob {}\0", content.len()).as_bytes());
+    hasher.update(&content);
+    hasher.try_finalize().is_ok_and(|id| id == entry.id)
+}
+
+fn tracked_changes(root: &Path, git_dir: &Path, git: &dyn Fn() -> Cmd) -> Result<Vec<String>> {
+    let is_sparse = git_dir.join("info/sparse-checkout").exists();
+    let (mut assumed, mut skipped) = (Vec::new(), Vec::new());
+    for line in nul_separated(&git().args(["ls-files", "-z", "-v"]).stdout()?).filter(|line| line.len() > 2) {
+        let name = [&line[2..], b"\0"];
+        if line[0].is_ascii_lowercase() {
+            assumed.extend(name.concat());
+        }
+        if line[0].eq_ignore_ascii_case(&b's')
+            && (!is_sparse || paths::is_taken(&root.join(paths::from_bytes(name[0]))))
+        {
+            skipped.extend(name.concat());
+        }
+    }
+    let (scratch, mut index) = (tempfile::tempdir()?, git_dir.join("index"));
+    if !assumed.is_empty() || !skipped.is_empty() {
+        // With its time, by which git knows which entries to doubt.
+        let (copy, written) = (scratch.path().join("index"), fs_err::metadata(&index)?.modified()?);
+        fs_err::copy(&index, &copy)?;
+        fs_err::File::open(&copy)?.file().set_modified(written)?;
+        for (flag, names) in [("--no-assume-unchanged", assumed), ("--no-skip-worktree", skipped)] {
+            let update = repo::without_filters(git)?
+                .env("GIT_INDEX_FILE", &copy)
+                .each("-c", ["core.hooksPath=/dev/null", "core.splitIndex=false"]);
+            update.args(["update-index", flag, "-z", "--stdin"]).input(names).run()?;
+        }
+        index = copy;
+    }
+    let status = repo::without_filters(git)?
+        .env("GIT_INDEX_FILE", index)
+        .each("-c", ["core.trustctime=true", "core.checkStat=default", "core.ignoreStat=false"]);
+    let listing = status
+        .args(["status", "--porcelain", "-z", "--untracked-files=no", "--no-renames", "--ignore-submodules=dirty"])
+        .stdout()?;
+    Ok(nul_separated(&listing)
+        .map(|line| String::from_utf8_lossy(line.get(3..).unwrap_or(line)).into_owned())
+        .collect())
+}

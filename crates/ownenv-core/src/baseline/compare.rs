@@ -1,0 +1,131 @@
+//! The set diff, and what reruns may change about it. Pure.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::results::{Results, State};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Change {
+    Regression,
+    Fixed,
+    StillFailing,
+    Missing,
+    Flaky,
+}
+
+/// A suite and an id in it.
+pub(super) type Key<'a> = (&'a str, &'a str);
+
+fn change(base: Option<State>, here: Option<State>) -> Option<Change> {
+    use State::*;
+    match (base, here) {
+        (Some(Failed), Some(Failed)) => Some(Change::StillFailing),
+        (_, Some(Failed)) => Some(Change::Regression),
+        (Some(Failed), Some(Passed)) => Some(Change::Fixed),
+        (Some(Passed | Failed), None | Some(Skipped)) => Some(Change::Missing),
+        _ => None,
+    }
+}
+
+pub(super) fn compare<'a>(base: &'a Results, here: &'a Results) -> BTreeMap<Key<'a>, Change> {
+    let state = |results: &Results, (suite, id): Key| results.get(suite, id).map(|test| test.state);
+    let keys = base.tests().chain(here.tests()).map(|(suite, id, _)| (suite, id));
+    let judge = |key: Key<'a>| match change(state(base, key), state(here, key))? {
+        // A file that could not be loaded reports as one failure. Once it loads, its tests report in its place.
+        Change::Missing if state(base, key) == Some(State::Failed) && has_tests_in(here, key) => {
+            Some((key, Change::Fixed))
+        }
+        change => Some((key, change)),
+    };
+    keys.filter_map(judge).collect()
+}
+
+fn has_tests_in(results: &Results, (suite, id): Key) -> bool {
+    let Some(tests) = results.suites.get(suite) else { return false };
+    // unittest wraps the name of a module that it cannot import, and of a class whose fixture fails.
+    let wrapped = id
+        .strip_prefix("unittest.loader._FailedTest.")
+        .or(id.strip_suffix(')').and_then(|rest| Some(rest.split_once(" (")?.1)));
+    let starts =
+        wrapped.map_or(vec![format!("{id}::"), format!("{id}/"), format!("{id} > ")], |name| vec![format!("{name}.")]);
+    starts.iter().any(|start| tests.range(start.clone()..).next().is_some_and(|(other, _)| other.starts_with(start)))
+}
+
+/// The tests that reruns of the baseline show both passing and failing. Nothing that happened on the branch counts.
+pub(super) fn unsteady<'a>(keys: impl Iterator<Item = Key<'a>>, base_runs: &[&Results]) -> BTreeSet<Key<'a>> {
+    let shows = |(suite, id): Key, state| {
+        base_runs.iter().any(|run| run.get(suite, id).is_some_and(|test| test.state == state))
+    };
+    keys.filter(|key| shows(*key, State::Passed) && shows(*key, State::Failed)).collect()
+}
+
+/// An id as it is reported: with its suite only where another suite has the same id.
+pub(super) fn label((suite, id): Key, sides: [&Results; 2]) -> String {
+    let is_shared =
+        sides.iter().flat_map(|side| &side.suites).any(|(other, tests)| other != suite && tests.contains_key(id));
+    if is_shared && !suite.is_empty() { format!("{suite}: {id}") } else { id.into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use State::*;
+
+    fn results<'a>(tests: impl IntoIterator<Item = (&'a str, &'a str, State)>) -> Results {
+        let mut results = Results::default();
+        tests.into_iter().for_each(|(suite, id, state)| results.add(suite, id.into(), state, ""));
+        results
+    }
+
+    fn sides() -> impl Strategy<Value = Results> {
+        let tests =
+            prop::collection::btree_map(("[ab]", "[p-t]"), prop::sample::select(&[Passed, Failed, Skipped][..]), 0..8);
+        tests.prop_map(|tests| results(tests.iter().map(|((suite, id), state)| (&**suite, &**id, *state))))
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(500))]
+        #[test]
+        fn each_id_is_in_the_right_list_and_in_one_only(base in sides(), here in sides()) {
+            let changes = compare(&base, &here);
+            for (suite, id, _) in base.tests().chain(here.tests()) {
+                let is = |side: &Results, state| side.get(suite, id).is_some_and(|test| test.state == state);
+                let ran = |side: &Results| is(side, Passed) || is(side, Failed);
+                let found = changes.get(&(suite, id)).copied();
+                prop_assert_eq!(found == Some(Change::Regression), is(&here, Failed) && !is(&base, Failed));
+                prop_assert_eq!(found == Some(Change::StillFailing), is(&here, Failed) && is(&base, Failed));
+                prop_assert_eq!(found == Some(Change::Fixed), is(&here, Passed) && is(&base, Failed));
+                prop_assert_eq!(found == Some(Change::Missing), ran(&base) && !ran(&here));
+            }
+            let labels: BTreeSet<_> = changes.keys().map(|key| label(*key, [&base, &here])).collect();
+            prop_assert_eq!(labels.len(), changes.len());
+        }
+    }
+
+    #[test]
+    fn a_file_that_loads_again_is_fixed_and_a_deleted_one_is_missing() {
+        let base =
+            results([("", "a.py", Failed), ("", "b.py", Failed), ("", "c", Passed), ("", "setUpClass (m.C)", Failed)]);
+        let here =
+            results([("", "a.py::t", Passed), ("", "b.pyx::t", Passed), ("", "c::t", Passed), ("", "m.C.t", Passed)]);
+        let changes: Vec<_> = compare(&base, &here).into_values().collect();
+        assert_eq!(changes, [Change::Fixed, Change::Missing, Change::Missing, Change::Fixed]);
+    }
+
+    #[test]
+    fn only_a_baseline_that_both_passes_and_fails_is_unsteady() {
+        let runs = [
+            results([("", "a", Passed), ("", "b", Passed), ("", "c", Failed)]),
+            results([("", "a", Failed), ("", "b", Skipped)]),
+        ];
+        assert_eq!(unsteady([("", "a"), ("", "b"), ("", "c")].into_iter(), &[&runs[0], &runs[1]]), [("", "a")].into());
+    }
+
+    #[test]
+    fn an_id_is_qualified_only_where_it_is_shared() {
+        let side = results([("", "x", Passed), ("api", "x", Passed), ("api", "y", Passed)]);
+        assert_eq!([("", "x"), ("api", "x"), ("api", "y")].map(|key| label(key, [&side, &side])), ["x", "api: x", "y"]);
+    }
+}

@@ -1,0 +1,256 @@
+//! `prune`, `remove` and `restore`. They act on the audit's classifier alone, on facts gathered under the lock.
+
+mod fault;
+mod files;
+mod refs;
+mod removal;
+mod restore;
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub(crate) use removal::discard;
+pub use restore::{KeptReport, RestoreReport, kept, restore};
+
+pub(crate) use crate::audit::RemovalPermit;
+use crate::audit::hazards::Rebuildable;
+use crate::audit::{self, Blocker, Class, Gathered, Subject};
+use crate::journal::{self, Stage};
+use crate::landed::Prover;
+use crate::repo::Repo;
+use crate::{Error, Progress, Result, forge, paths};
+
+#[derive(Debug, Clone, Default)]
+pub struct PruneOptions {
+    /// All of them, if none is named.
+    pub worktrees: Vec<OsString>,
+    pub pull_request: Option<u64>,
+    /// Otherwise it only plans.
+    pub execute: bool,
+    pub delete_remote: bool,
+    /// As `remove` does: the named worktrees need not be finished.
+    pub unfinished_too: bool,
+    /// If the user has agreed to a plan, the paths in it. Nothing else is removed.
+    pub agreed: Option<Vec<PathBuf>>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct PruneReport {
+    pub dry_run: bool,
+    pub entries: Vec<Entry>,
+    /// The ids of removals that were older than `cleanup.keep`, and can no longer be undone.
+    pub dropped: Vec<String>,
+    /// How many removals and restores were cut short, and are not yet finished or undone.
+    pub interrupted: usize,
+    /// Why the forge or the remote did not answer.
+    pub forge_error: Option<Error>,
+    /// Where to go if the current directory was removed.
+    #[serde(serialize_with = "paths::lossy_option")]
+    pub go_to: Option<PathBuf>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Entry {
+    #[serde(serialize_with = "paths::lossy")]
+    pub path: PathBuf,
+    pub branch: Option<String>,
+    pub pr_number: Option<u64>,
+    pub safe_to_remove_worktree: bool,
+    pub safe_to_delete_remote: bool,
+    pub block_reasons: Vec<Class>,
+    pub blockers: Vec<Blocker>,
+    /// The ignored paths that are saved, relative to the worktree.
+    pub saves: Vec<String>,
+    /// Whether the local branch goes, or went, too.
+    pub deletes_branch: bool,
+    pub removed: bool,
+    pub remote_deleted: bool,
+    pub restore_id: Option<String>,
+    /// What went wrong while it was being removed.
+    pub error: Option<Error>,
+}
+
+pub fn prune(repo: &Repo, options: &PruneOptions, progress: &dyn Progress) -> Result<PruneReport> {
+    let _lock = options.execute.then(|| repo.lock_cleanup()).transpose()?;
+    let mut names = options.worktrees.clone();
+    if options.execute {
+        // By path from here on: settling may finish the very removal that is asked for.
+        names = repo
+            .worktrees(&names)?
+            .iter()
+            .filter(|_| !names.is_empty())
+            .map(|checkout| checkout.root.clone().into())
+            .collect();
+        settle(repo, progress);
+    }
+    let repo = &repo.reopen()?;
+    let is_named = !options.worktrees.is_empty();
+    let checkouts = match options.execute && is_named {
+        true => repo.checkouts.iter().filter(|checkout| names.iter().any(|name| checkout.root == *name)).collect(),
+        false => repo.worktrees(&names)?,
+    };
+    progress.step("looking at the worktrees");
+    let gathered = audit::gather(repo, &checkouts, is_named || options.pull_request.is_some(), false)?;
+    let subjects =
+        gathered.subjects.iter().filter(|it| options.pull_request.is_none() || it.pull_request == options.pull_request);
+    let subjects: Vec<_> = subjects.collect();
+    if let (Some(number), [], None) = (options.pull_request, &subjects[..], &gathered.forge_error) {
+        progress.note(&format!("no worktree belongs to pull request {number}"));
+    }
+    let rebuildable = Rebuildable::new(repo, &gathered.settings)?;
+    let remote = RemoteBranches::read(repo, &gathered, &subjects);
+    let go_to = repo.control().map_or(repo.common_dir.clone(), |control| control.root.clone());
+
+    let handle = |subject: &&Subject| {
+        let (facts, root) = (&subject.facts, &subject.facts.checkout.root);
+        let permit = RemovalPermit::grant(facts, gathered.settings.ttl, gathered.now, options.unfinished_too);
+        let blockers = permit.as_ref().err().cloned().unwrap_or_default();
+        let is_finished = RemovalPermit::grant(facts, gathered.settings.ttl, gathered.now, false).is_ok();
+        let is_needed = facts.pulls.as_ref().map_or(true, |pulls| !pulls.open.is_empty());
+        let is_spare = matches!(facts.landed, Ok(Some(_)))
+            || subject.is_review_copy && matches!(facts.is_held_elsewhere, Ok(true));
+        let remote_tip = remote.proven_tip(subject).filter(|_| is_finished);
+        let mut entry = Entry {
+            path: root.clone(),
+            branch: subject.head.branch.clone(),
+            pr_number: subject.pull_request,
+            safe_to_remove_worktree: permit.is_ok(),
+            safe_to_delete_remote: remote_tip.is_some(),
+            block_reasons: audit::reasons(&blockers),
+            blockers,
+            saves: subject.to_save.iter().filter(|_| permit.is_ok()).map(|path| path.display().to_string()).collect(),
+            deletes_branch: permit.is_ok() && is_spare && !is_needed,
+            removed: false,
+            remote_deleted: false,
+            restore_id: None,
+            error: None,
+        };
+        let is_agreed = options.execute && options.agreed.as_ref().is_none_or(|agreed| agreed.contains(root));
+        let Some(permit) = permit.ok().filter(|_| is_agreed) else { return entry };
+        progress.step(&format!("removing {}", root.display()));
+        let is_named = is_named || options.pull_request.is_some();
+        let job = removal::Job {
+            repo,
+            permit,
+            subject,
+            rebuildable: &rebuildable,
+            deletes_branch: entry.deletes_branch,
+            is_named,
+        };
+        match job.remove() {
+            Ok(removed) => {
+                (entry.removed, entry.restore_id, entry.deletes_branch) =
+                    (true, Some(removed.id), removed.deleted_branch)
+            }
+            Err(error) => (entry.error, entry.deletes_branch) = (Some(error), false),
+        }
+        if let (Some(tip), Some(branch), true) = (remote_tip, &entry.branch, entry.removed && options.delete_remote) {
+            entry.error = delete_remote(repo, branch, tip).err();
+            entry.remote_deleted = entry.error.is_none();
+        }
+        entry
+    };
+    let entries: Vec<_> = subjects.par_iter().map(handle).collect();
+
+    let mut dropped = Vec::new();
+    let is_old = |removal: &journal::Removal| {
+        removal.stage == Stage::Done && gathered.settings.keep.after(removal.removed_at) < gathered.now
+    };
+    for mut removal in
+        journal::all(repo).into_iter().flatten().filter(|it| options.execute && !options.unfinished_too && is_old(it))
+    {
+        match removal::drop_kept(repo, &mut removal) {
+            Ok(()) => dropped.push(removal.id),
+            Err(error) => progress.note(&error.message),
+        }
+    }
+    let go_to = entries.iter().any(|entry| entry.removed && repo.cwd.starts_with(&entry.path)).then_some(go_to);
+    Ok(PruneReport {
+        dry_run: !options.execute,
+        entries,
+        dropped,
+        interrupted: gathered.interrupted.len(),
+        forge_error: gathered.forge_error.clone(),
+        go_to,
+    })
+}
+
+/// Finishes or undoes whatever was cut short. The caller holds the lock, so nobody else is at work on it.
+fn settle(repo: &Repo, progress: &dyn Progress) {
+    for mut removal in journal::unfinished(repo) {
+        let outcome = match removal.stage {
+            Stage::Begun => {
+                removal::undo(repo, &mut removal).map(|note| note.unwrap_or("undid its interrupted removal".into()))
+            }
+            Stage::Saved => {
+                removal::finish(repo, &mut removal).map(|_| format!("finished its interrupted removal, {}", removal.id))
+            }
+            Stage::Restoring | Stage::CheckedOut => {
+                restore::finish(repo, &mut removal, progress).map(|()| "finished restoring it".into())
+            }
+            Stage::Done | Stage::Dropping => {
+                removal::drop_kept(repo, &mut removal).map(|()| "dropped what was kept of it".into())
+            }
+        };
+        progress.note(&format!("{}: {}", removal.path.display(), outcome.unwrap_or_else(|error| error.message)));
+    }
+}
+
+/// The branches on the remote as they are now, which the remote-tracking refs need not show.
+struct RemoteBranches<'a> {
+    tips: HashMap<String, String>,
+    prover: Prover<'a>,
+}
+
+impl<'a> RemoteBranches<'a> {
+    fn read(repo: &'a Repo, gathered: &Gathered, subjects: &[&Subject]) -> Self {
+        let is_worth_asking =
+            !gathered.remote_tips.is_empty() && subjects.iter().any(|it| matches!(it.facts.landed, Ok(Some(_))));
+        let remote = repo.settings().ok().and_then(|settings| settings.remote().ok()?).filter(|_| is_worth_asking);
+        let listing =
+            remote.and_then(|remote| forge::remote_git(repo).args(["ls-remote", "--heads", "--", remote]).text().ok());
+        let tips =
+            listing.iter().flat_map(|listing| listing.lines()).filter_map(|line| line.split_once("\trefs/heads/"));
+        Self {
+            tips: tips.map(|(tip, name)| (name.into(), tip.into())).collect(),
+            prover: Prover::new(repo, gathered.remote_tips.clone()),
+        }
+    }
+
+    /// The remote branch's tip, if that very commit is proven to have landed on the remote.
+    fn proven_tip(&self, subject: &Subject) -> Option<&str> {
+        let (branch, head) = (subject.head.branch.as_ref()?, subject.head.commit.as_ref()?);
+        let tip = self.tips.get(branch).filter(|_| matches!(subject.facts.landed, Ok(Some(_))))?;
+        let is_proven = match &subject.merged {
+            Some(pull) if pull.is_from_fork => false,
+            Some(pull) => {
+                tip == head
+                    || *tip == pull.head_commit
+                        && self.prover.is_in_merge(tip, tip, pull.merge_commit.as_ref()?).ok()?
+            }
+            None => {
+                tip == head
+                    && self.prover.by_git(&subject.facts.checkout, branch, head).is_ok_and(|proof| proof.is_some())
+            }
+        };
+        is_proven.then_some(tip)
+    }
+}
+
+fn delete_remote(repo: &Repo, branch: &str, tip: &str) -> Result<()> {
+    let remote = repo.settings()?.remote()?.unwrap_or_default();
+    let push = forge::remote_git(repo).args([
+        "push",
+        "--quiet",
+        "--no-follow-tags",
+        &format!("--force-with-lease=refs/heads/{branch}:{tip}"),
+    ]);
+    push.args(["--", remote, &format!(":refs/heads/{branch}")]).run()
+}

@@ -1,0 +1,259 @@
+//! One removal, step by step, and what settles it if it was cut short.
+//!
+//! Journal and rescue refs; rename aside; check once more; save; delete; unregister; delete the branch.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+
+use super::{fault, files, refs};
+use crate::audit::hazards::{self, Rebuildable};
+use crate::audit::{self, RemovalPermit, Subject, processes};
+use crate::inspect::Site;
+use crate::journal::{Removal, Stage};
+use crate::lease::Claims;
+use crate::paths::Exact;
+use crate::record::Record;
+use crate::repo::{Checkout, Repo};
+use crate::{Error, ErrorCode, Result, paths, store, text};
+
+/// The reason in git's lock on a worktree that lies aside. It keeps `git worktree prune` from forgetting it.
+pub(super) const LOCK_REASON: &str = "ownenv is removing or restoring this worktree\n";
+
+pub(super) struct Job<'a> {
+    pub(super) repo: &'a Repo,
+    pub(super) permit: RemovalPermit,
+    pub(super) subject: &'a Subject,
+    pub(super) rebuildable: &'a Rebuildable,
+    pub(super) deletes_branch: bool,
+    pub(super) is_named: bool,
+}
+
+pub(super) struct Removed {
+    pub(super) id: String,
+    pub(super) deleted_branch: bool,
+}
+
+impl Job<'_> {
+    /// The caller holds the cleanup lock. After an error the worktree is whole, unless the message says otherwise.
+    pub(super) fn remove(&self) -> Result<Removed> {
+        let (repo, checkout, head) = (self.repo, self.permit.checkout(), &self.subject.head);
+        let mut removal = Removal {
+            id: store::unique_id()[..10].into(),
+            stage: Stage::Begun,
+            path: Exact(checkout.root.clone()),
+            git_dir: Exact(checkout.git_dir.file_name().unwrap_or_default().into()),
+            branch: head.branch.clone(),
+            head: head.commit.clone(),
+            deletes_branch: self.deletes_branch,
+            branch_settings: head.branch.as_ref().map_or(Ok(Vec::new()), |branch| refs::settings_of(repo, branch))?,
+            environments: outside_environments(repo, checkout).into_iter().map(Exact).collect(),
+            rebuildable: Vec::new(),
+            checked_at: (0, 0),
+            removed_at: Timestamp::now(),
+        };
+        if let Err(error) = self.put_aside(&mut removal) {
+            return Err(match undo(repo, &mut removal) {
+                Ok(None) => error,
+                Ok(Some(note)) => Error { message: format!("{error}; {note}"), ..error },
+                Err(second) => Error::new(ErrorCode::Io, format!("{error}; putting it back failed too: {second}"))
+                    .fix("ownenv prune --yes"),
+            });
+        }
+        let deleted_branch = finish(repo, &mut removal).map_err(|error| {
+            Error::new(error.code, format!("everything is saved as {}, but deleting stopped: {error}", removal.id))
+                .fix("ownenv prune --yes")
+        })?;
+        Ok(Removed { id: removal.id, deleted_branch })
+    }
+
+    fn put_aside(&self, removal: &mut Removal) -> Result<()> {
+        let (repo, checkout, aside) = (self.repo, self.permit.checkout(), removal.aside());
+        fault::step("begin")?;
+        repo.store.dir("removals")?;
+        std::os::unix::fs::DirBuilderExt::mode(&mut std::fs::DirBuilder::new(), 0o700).create(removal.dir(repo))?;
+        removal.advance(repo, Stage::Begun)?;
+        fault::step("journal")?;
+        refs::rescue(repo, checkout, removal)?;
+        fault::step("rescue")?;
+        let mut lock = tempfile::NamedTempFile::new_in(&checkout.git_dir)?;
+        std::io::Write::write_all(&mut lock, LOCK_REASON.as_bytes())?;
+        let lock = lock
+            .persist_noclobber(checkout.git_dir.join("locked"))
+            .map_err(|_| changed("it was locked"))?
+            .metadata()?;
+        removal.checked_at = (lock.ctime(), lock.ctime_nsec());
+        fault::step("lock")?;
+        fs_err::rename(&checkout.root, &aside)?;
+        fault::step("rename")?;
+
+        let (rebuildable, to_save): (Vec<_>, Vec<_>) =
+            self.check_again(&aside)?.into_iter().partition(|it| self.rebuildable.covers(&aside, it));
+        removal.rebuildable = rebuildable.into_iter().map(Exact).collect();
+        fault::step("recheck")?;
+        for relative in to_save {
+            save(repo, removal, &relative)?;
+            fault::step("save")?;
+        }
+        removal.advance(repo, Stage::Saved)
+    }
+
+    /// Now that nobody can reach the worktree by its path. Returns its untracked paths.
+    fn check_again(&self, aside: &Path) -> Result<Vec<PathBuf>> {
+        let (repo, checkout, head) = (self.repo, self.permit.checkout(), &self.subject.head);
+        let processes = processes::scan(|path| path.starts_with(aside).then(|| aside.into()))?;
+        if let Some(holder) = processes.holders.values().flatten().find(|holder| !(self.is_named && holder.is_ancestor))
+        {
+            return Err(changed(&format!("{} ({}) began to use it", holder.name, holder.pid)));
+        }
+        let tree = audit::trees_of(repo, head.commit.as_deref().into_iter())?.into_values().next();
+        let found = audit::survey(aside, &checkout.git_dir, tree.as_deref())?;
+        if !found.changes.is_empty() {
+            return Err(changed(&format!("{} was written", text::some_of(&found.changes))));
+        }
+        let mut hazards = hazards::under_way(checkout).chain(hazards::nested(aside, found.others.iter())?);
+        if let Some(hazard) = hazards.next() {
+            return Err(changed(&hazard.message));
+        }
+        let is_claimed = Claims::load(repo, Timestamp::now())?.on_worktree(repo, checkout).is_some();
+        if is_claimed || checkout.head(&repo.afresh())? != *head {
+            return Err(changed("its head moved"));
+        }
+        Ok(found.others)
+    }
+}
+
+fn changed(what: &str) -> Error {
+    Error::new(ErrorCode::PathTaken, format!("{what} after it was checked, so it stays"))
+}
+
+/// Poetry's cache has one for each project. A link's target is left alone: who else uses it cannot be known.
+fn outside_environments(repo: &Repo, checkout: &Checkout) -> Vec<PathBuf> {
+    let Ok(site) = Site::from_index(repo, checkout) else { return Vec::new() };
+    let outside = site.projects.iter().flat_map(|project| project.toolchain.outside_environments(&project.manifest));
+    let mut outside: Vec<_> = outside.filter(|dir| !dir.is_symlink() && dir.join("pyvenv.cfg").exists()).collect();
+    let is_borrowed = |dir: &PathBuf| {
+        repo.checkouts.iter().any(|other| other != checkout && paths::resolve(&other.root.join(".venv")) == *dir)
+    };
+    outside.retain(|dir| !is_borrowed(&paths::resolve(dir)));
+    outside
+}
+
+fn save(repo: &Repo, removal: &Removal, relative: &Path) -> Result<()> {
+    let (from, to) = (removal.aside().join(relative), removal.dir(repo).join("files").join(relative));
+    if !files::merge(&from, &to)?.is_empty() {
+        // It was written again after it had been saved, and both are kept.
+        files::merge(&from, &to.with_added_extension(&store::unique_id()[..6]))?;
+    }
+    Ok(())
+}
+
+/// From [`Stage::Saved`] on. Returns whether the branch was deleted.
+pub(super) fn finish(repo: &Repo, removal: &mut Removal) -> Result<bool> {
+    let aside = removal.aside();
+    fault::step("saved")?;
+    for relative in &removal.rebuildable {
+        files::delete(&aside.join(&**relative))?;
+    }
+    fault::step("clear")?;
+    files::delete_but(&aside, &|file, meta| {
+        let is_unchecked = (meta.ctime(), meta.ctime_nsec()) >= removal.checked_at && !file.ends_with(".git");
+        if is_unchecked { save(repo, removal, paths::relative(file, &aside)).map(|()| true) } else { Ok(false) }
+    })?;
+    fault::step("delete")?;
+    for environment in &removal.environments {
+        files::delete(environment)?;
+    }
+    let (private, kept) = (removal.private_git_dir(repo), removal.dir(repo).join("git"));
+    // Once this one's has been moved, a later worktree may have got the same name.
+    if !kept.exists() && private.exists() {
+        let _lock = repo.lock_worktrees()?;
+        fs_err::rename(private, &kept)?;
+    }
+    let _ = fs_err::remove_file(kept.join("index"));
+    fault::step("unregister")?;
+    let deleted_branch = refs::delete_branch(repo, removal)?;
+    fault::step("branch")?;
+    removal.advance(repo, Stage::Done)?;
+    forget_place(repo, &removal.path);
+    Ok(deleted_branch)
+}
+
+/// Drops the caches of a worktree that is gone, and the directories that `new` made for a branch such as `fix/tax`.
+fn forget_place(repo: &Repo, root: &Path) {
+    let key = store::digest([root.as_os_str().as_encoded_bytes()]);
+    for name in [format!("cache/content/{key}"), format!("locks/sync-{key}")] {
+        let _ = fs_err::remove_file(repo.store.path(name));
+    }
+    if let (Ok(home), Ok(_lock)) = (repo.worktrees_dir(), repo.lock_worktrees()) {
+        let _ = root
+            .ancestors()
+            .skip(1)
+            .take_while(|dir| dir.starts_with(&home) && *dir != home)
+            .try_for_each(fs_err::remove_dir);
+    }
+}
+
+/// Before [`Stage::Saved`]. Says so if the worktree could not go back to its place.
+pub(super) fn undo(repo: &Repo, removal: &mut Removal) -> Result<Option<String>> {
+    let (aside, private, mut note) = (removal.aside(), removal.private_git_dir(repo), None);
+    if aside.exists() {
+        if let Some(clash) = files::merge(&removal.dir(repo).join("files"), &aside)?.first() {
+            return Err(Error::new(
+                ErrorCode::PathTaken,
+                format!("{} differs from its saved copy in {}", clash.display(), removal.dir(repo).display()),
+            ));
+        }
+        // A writer has made the directory anew. Its files join the worktree, unless one of them would replace another.
+        let mut home = removal.path.to_path_buf();
+        if paths::is_taken(&home.join(".git")) || !files::merge(&home, &aside)?.is_empty() {
+            home = home.with_added_extension(&removal.id);
+            fs_err::write(private.join("gitdir"), [home.join(".git").as_os_str().as_encoded_bytes(), b"\n"].concat())?;
+            note = Some(format!("its place was taken meanwhile, so it is now at {}", home.display()));
+        }
+        fs_err::rename(&aside, home)?;
+    } else if removal.dir(repo).join("files").exists() {
+        return Err(Error::new(
+            ErrorCode::Io,
+            format!("{} is missing; its saved files stay in {}", aside.display(), removal.dir(repo).display()),
+        ));
+    }
+    unlock(&private)?;
+    drop_kept(repo, removal)?;
+    Ok(note)
+}
+
+pub(super) fn unlock(private: &Path) -> Result<()> {
+    if std::fs::read(private.join("locked")).is_ok_and(|reason| reason == LOCK_REASON.as_bytes()) {
+        fs_err::remove_file(private.join("locked"))?;
+    }
+    Ok(())
+}
+
+/// Deletes the rescue refs and whatever the store still has of a removal. Its record goes last.
+pub(super) fn drop_kept(repo: &Repo, removal: &mut Removal) -> Result<()> {
+    let dir = removal.dir(repo);
+    if removal.stage == Stage::Done {
+        removal.advance(repo, Stage::Dropping)?;
+    }
+    refs::drop_rescued(repo, removal)?;
+    Record::forget(repo, &dir.join("git"));
+    [dir.join("files"), dir.join("git"), dir].iter().try_for_each(|part| files::delete(part))
+}
+
+/// Deletes a worktree that never was anybody's, without saving.
+pub(crate) fn discard(repo: &Repo, permit: &RemovalPermit) -> Result<()> {
+    let checkout = permit.checkout();
+    assert!(permit.is_scaffold() && !checkout.is_primary, "somebody's worktree goes through the journal");
+    for environment in outside_environments(repo, checkout) {
+        files::delete(&environment)?;
+    }
+    files::delete(&checkout.root)?;
+    Record::forget(repo, &checkout.git_dir);
+    let lock = repo.lock_worktrees()?;
+    files::delete(&checkout.git_dir)?;
+    drop(lock);
+    forget_place(repo, &checkout.root);
+    Ok(())
+}

@@ -1,0 +1,166 @@
+//! The proof that a head is in a base branch. Shared by `check` and the audit.
+//!
+//! `git branch --merged` misses squashes and rebases, and calls a fresh branch merged. Patch ids miss a third of them.
+
+mod content;
+mod replay;
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::repo::{Checkout, Repo, reflog};
+use crate::{Result, store};
+
+const CACHE: &str = "cache/landed.json";
+/// Past this many answers, only those that were asked for again are kept.
+const CACHE_LIMIT: usize = 5000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Proof {
+    /// The head is an ancestor of the base branch.
+    Ancestor,
+    /// The base branch has a squash or rebase of it.
+    Content,
+}
+
+/// Answers to questions that name only commit ids, and so can never go stale.
+#[derive(Default, Serialize, Deserialize)]
+struct Answers {
+    answers: BTreeMap<String, bool>,
+}
+
+pub(crate) struct Prover<'a> {
+    repo: &'a Repo,
+    tips: Vec<String>,
+    replayer: replay::Replayer,
+    earlier: Answers,
+    asked: Mutex<Answers>,
+}
+
+impl<'a> Prover<'a> {
+    pub(crate) fn new(repo: &'a Repo, tips: Vec<String>) -> Self {
+        let earlier = repo.store.read(CACHE).ok().flatten().unwrap_or_default();
+        Self { repo, tips, replayer: replay::Replayer::default(), earlier, asked: Mutex::default() }
+    }
+
+    fn remember(&self, question: &[&str], answer: impl FnOnce() -> Result<bool>) -> Result<bool> {
+        let key = store::digest(question);
+        let asked = || self.asked.lock().expect("no holder panics");
+        let known = self.earlier.answers.get(&key).copied().or_else(|| asked().answers.get(&key).copied());
+        let answer = known.map_or_else(answer, Ok)?;
+        asked().answers.insert(key, answer);
+        Ok(answer)
+    }
+
+    pub(crate) fn is_ancestor(&self, older: &str, newer: &str) -> Result<bool> {
+        self.remember(&["ancestor", older, newer], || self.repo.is_ancestor(older, newer))
+    }
+
+    pub(crate) fn is_in_base(&self, commit: &str) -> Result<bool> {
+        any(&self.tips, |tip| self.is_ancestor(commit, tip))
+    }
+
+    /// git's own evidence: the branch had commits of its own, and they have landed.
+    pub(crate) fn by_git(&self, checkout: &Checkout, branch: &str, head: &str) -> Result<Option<Proof>> {
+        if self.is_in_base(head)? {
+            return Ok(self.had_own_commits(checkout, branch, head)?.then_some(Proof::Ancestor));
+        }
+        let has_content = |tip: &String| {
+            self.remember(&["content", head, tip], || match self.repo.merge_base(head, tip)? {
+                Some(fork) if fork != *tip => self.has_content(head, &fork, tip),
+                _ => Ok(false),
+            })
+        };
+        Ok(any(&self.tips, has_content)?.then_some(Proof::Content))
+    }
+
+    /// For a head that is in a base branch: is that its own work, or only where it started or caught up to?
+    pub(crate) fn had_own_commits(&self, checkout: &Checkout, branch: &str, head: &str) -> Result<bool> {
+        let mut log = reflog::of_branch(self.repo, branch)?;
+        if log.is_empty() {
+            // A bare clone logs no branch, but each of its worktrees logs its HEAD.
+            log = reflog::read(self.repo, &checkout.git_dir, "HEAD")?;
+        }
+        let mut written = false;
+        for entry in log.iter().rev() {
+            // A rebase of a branch without commits is logged too, so it counts only after one that was written.
+            if entry.made_a_commit() {
+                written = true;
+                if self.is_ancestor(&entry.to, head)? {
+                    return Ok(true);
+                }
+            }
+        }
+        let was_rebased = written && log.last().is_some_and(|entry| entry.message.contains("(finish)"));
+        let own_remote_branch = |source: &str| source.strip_suffix(branch).is_some_and(|remote| remote.ends_with('/'));
+        let created_from = log.first().and_then(|entry| entry.message.strip_prefix("branch: Created from "));
+        if was_rebased {
+            return Ok(true);
+        }
+        // Written elsewhere, or the log has expired. A head that came in through a merge was then once a branch's own.
+        let is_unlogged = created_from.is_none() && !written;
+        if !is_unlogged && !created_from.is_some_and(own_remote_branch) {
+            return Ok(false);
+        }
+        let is_off_the_main_line = |tip: &String| {
+            self.remember(&["side", head, tip], || {
+                let line = self
+                    .repo
+                    .git()
+                    .args(["rev-list", "--first-parent", "--parents", tip, &format!("^{head}")])
+                    .text()?;
+                Ok(line.lines().last().is_some_and(|oldest| oldest.split(' ').nth(1) != Some(head))
+                    && self.is_ancestor(head, tip)?)
+            })
+        };
+        any(&self.tips, is_off_the_main_line)
+    }
+
+    /// Whether `head` is in the commit `merge`, which a forge says has merged a pull request at `proposed`.
+    pub(crate) fn is_in_merge(&self, head: &str, proposed: &str, merge: &str) -> Result<bool> {
+        self.remember(&["merge", head, proposed, merge], || {
+            if self.is_ancestor(head, merge)? {
+                return Ok(true);
+            }
+            let is_part = self.is_ancestor(head, proposed)?;
+            if !is_part && self.is_ancestor(proposed, head)? {
+                return Ok(false);
+            }
+            // A rebase makes as many commits as were proposed, and a squash makes one.
+            let count = self.repo.git().args(["rev-list", "--count", proposed, &format!("^{merge}")]).text()?;
+            let depth = format!("--max-count={}", count.parse::<usize>().unwrap_or(0).max(1));
+            let before = self.repo.git().args(["rev-list", "--first-parent", "--skip=1", &depth, merge]).text()?;
+            // Any start will do for a part of the proposal. Another head must give the same from the earliest.
+            let starts: Vec<_> = if is_part { before.lines().collect() } else { before.lines().rev().collect() };
+            for start in starts {
+                if self.replayer.gives(self.repo, start, proposed, merge)? {
+                    return Ok(is_part || self.replayer.gives(self.repo, start, head, merge)?);
+                }
+            }
+            Ok(false)
+        })
+    }
+}
+
+fn any<T>(items: &[T], holds: impl Fn(&T) -> Result<bool>) -> Result<bool> {
+    items.iter().map(holds).find(|answer| !matches!(answer, Ok(false))).unwrap_or(Ok(false))
+}
+
+impl Drop for Prover<'_> {
+    fn drop(&mut self) {
+        let Ok(asked) = self.asked.get_mut() else { return };
+        // In a shallow clone, an answer depends on how much has been fetched.
+        if asked.answers.keys().any(|key| !self.earlier.answers.contains_key(key))
+            && !self.repo.common_dir.join("shallow").exists()
+        {
+            if self.earlier.answers.len() < CACHE_LIMIT {
+                asked.answers.append(&mut self.earlier.answers);
+            }
+            let _ = self.repo.store.write(CACHE, asked);
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! Turns a witness's events into evidence as they come, in memory that does not grow with their number.
+//!
+//! The kernel witness calls it while the command waits, so it starts no process until [`Observer::finish`].
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use ownenv_witness::{Event, Exec};
+
+use super::rule::{Evidence, Rule, Ruling};
+use crate::inspect::{Site, command};
+use crate::repo::{Owner, is_tool_cache};
+use crate::toolchain::{Language, Project, python};
+use crate::{Finding, FindingCode, paths, text};
+
+/// How many directories and file names are remembered of each kind.
+const MEMORY: usize = 4096;
+
+/// Clients of containers and daemons, each with the words that make it pass work on. No word means always.
+const HAND_OVERS: [(&str, &str); 12] = [
+    ("docker", "run exec start up build"),
+    ("podman", "run exec start up build"),
+    ("nerdctl", "run exec start up build"),
+    ("docker-compose", "run exec up"),
+    ("podman-compose", "run exec up"),
+    ("kubectl", "run exec"),
+    ("tmux", "send-keys new-window new-session"),
+    ("dmypy", ""),
+    ("bazel", ""),
+    ("gradlew", ""),
+    ("mvnd", ""),
+    ("systemd-run", ""),
+];
+
+/// The files that were used in one repository that is not this worktree.
+#[derive(Default)]
+struct Uses {
+    leaked: BTreeSet<PathBuf>,
+    allowed: BTreeSet<PathBuf>,
+    is_partial: bool,
+}
+
+pub(super) struct Observer<'a> {
+    site: &'a Site<'a>,
+    projects: &'a [&'a Project],
+    dir: &'a Path,
+    started: SystemTime,
+    evidence: Evidence,
+    /// For a directory outside the known checkouts: the repository that it lies in, if any.
+    repositories: HashMap<PathBuf, Option<PathBuf>>,
+    uses: BTreeMap<PathBuf, Uses>,
+    /// Processes that are a Python from outside. It matters once one loads this worktree's code.
+    strangers: HashMap<u32, PathBuf>,
+    /// Executables from outside that stood in for the environment's, by name.
+    stand_ins: BTreeMap<String, PathBuf>,
+}
+
+impl<'a> Observer<'a> {
+    pub(super) fn new(site: &'a Site, projects: &'a [&'a Project], dir: &'a Path) -> Self {
+        let (evidence, repositories, uses, strangers, stand_ins) = Default::default();
+        Self { site, projects, dir, started: SystemTime::now(), evidence, repositories, uses, strangers, stand_ins }
+    }
+
+    pub(super) fn see(&mut self, event: Event) {
+        match event {
+            Event::Read { pid, path } => {
+                if self.used(&path, false)
+                    && path.extension().is_some_and(|end| end == "py" || end == "pyc")
+                    && let Some(python) = self.strangers.remove(&pid)
+                {
+                    self.stand_ins.entry("python".into()).or_insert(python);
+                }
+            }
+            Event::Exec(exec) => self.started(&exec),
+            Event::Lost { reason } => self.miss(reason),
+        }
+    }
+
+    pub(super) fn miss(&mut self, reason: String) {
+        self.evidence.gap.get_or_insert(reason);
+    }
+
+    /// Notes the use of a file, and says whether it is this worktree's.
+    pub(super) fn used(&mut self, file: &Path, was_obeyed: bool) -> bool {
+        let site = self.site;
+        let other = match site.repo.owner(file) {
+            Some(Owner::Checkout(root)) if *root == site.checkout.root => {
+                self.evidence.used_own_file |= !file.ends_with(".git");
+                return true;
+            }
+            Some(Owner::Checkout(root)) => Some(root.clone()),
+            Some(Owner::Git) => None,
+            None => file.parent().and_then(|dir| self.repository_of(dir)),
+        };
+        let Some(other) = other else { return false };
+        let own_dirs = self.dir.ancestors().take_while(|dir| dir.starts_with(&site.checkout.root));
+        let own_dirs = own_dirs.chain(self.projects.iter().map(|project| project.dir()));
+        let has_own = |name: &str| own_dirs.clone().any(|dir| dir.join(name).exists());
+        let rule = Rule { root: &site.checkout.root, allow: &site.config.witness.allow, has_own: &has_own };
+        let ruling = rule.judge(&other, file, was_obeyed);
+        if ruling != Ruling::Harmless {
+            let uses = self.uses.entry(other).or_default();
+            let files = if ruling == Ruling::Leak { &mut uses.leaked } else { &mut uses.allowed };
+            if files.len() < MEMORY { _ = files.insert(source_of(file)) } else { uses.is_partial = true }
+        }
+        false
+    }
+
+    fn repository_of(&mut self, dir: &Path) -> Option<PathBuf> {
+        if let Some(known) = self.repositories.get(dir) {
+            return known.clone();
+        }
+        let dot_git = dir.join(".git");
+        let found = match dot_git.exists() {
+            // What the run itself has cloned, as a test of a release script might, is its own doing.
+            true => (!self.is_new(&dot_git)).then(|| dir.to_path_buf()),
+            false => dir.parent().and_then(|parent| self.repository_of(parent)),
+        };
+        if self.repositories.len() >= MEMORY {
+            self.repositories.clear();
+        }
+        self.repositories.insert(dir.into(), found.clone());
+        found
+    }
+
+    fn is_new(&self, path: &Path) -> bool {
+        path.metadata().and_then(|meta| meta.created()).is_ok_and(|created| created > self.started)
+    }
+
+    fn started(&mut self, exec: &Exec) {
+        self.strangers.remove(&exec.pid);
+        for program in &exec.programs {
+            self.used(&program.real, false);
+        }
+        let Some(first) = exec.programs.first() else { return };
+        let name = paths::name(&first.named);
+        let has_word =
+            |words: &str| words.is_empty() || exec.args.iter().any(|arg| words.split(' ').any(|word| arg == word));
+        if HAND_OVERS.iter().any(|(program, words)| *program == name && has_word(words)) {
+            self.evidence.handed_to.get_or_insert(name.into());
+        }
+        let module = exec.args.iter().skip_while(|arg| *arg != "-m").nth(1).and_then(|arg| arg.to_str());
+        if python::is_launcher(name) || module.is_some_and(python::is_launcher) {
+            return;
+        }
+        // A tool may bring an environment of its own, and a test may make one.
+        let is_outside = |program: &Path| {
+            let home = program.parent().and_then(Path::parent).unwrap_or(program);
+            !command::is_own(self.site, self.projects, program) && !is_tool_cache(home) && !self.is_new(home)
+        };
+        let has_python = self.projects.iter().any(|project| project.language() == Language::Python);
+        let interpreter = exec.programs.iter().find(|it| has_python && python::is_interpreter(paths::name(&it.named)));
+        if self.projects.iter().any(|project| project.provides(name)) && is_outside(&first.named) {
+            self.stand_ins.entry(name.into()).or_insert(first.named.clone());
+        } else if let Some(interpreter) = interpreter.filter(|it| is_outside(&it.named)) {
+            self.strangers.insert(exec.pid, interpreter.named.clone());
+        }
+    }
+
+    pub(super) fn finish(mut self) -> Evidence {
+        let site = self.site;
+        if self.stand_ins.len() > 1 {
+            self.stand_ins.remove("python");
+        }
+        for (name, program) in &self.stand_ins {
+            let python = || self.projects.iter().find(|project| project.language() == Language::Python);
+            let project = self.projects.iter().find(|project| project.provides(name)).or_else(python);
+            self.evidence.leaks.extend(project.map(|project| command::missing(site, project, name, Some(program))));
+        }
+        for (other, uses) in &self.uses {
+            if site.repo.owner(other).is_some() || site.repo.is_clone(other) {
+                self.evidence.allowed_reads.extend(uses.allowed.iter().map(|file| file.display().to_string()));
+                self.evidence.leaks.extend(leaks(site, other, uses));
+            }
+        }
+        self.evidence
+    }
+}
+
+/// People know a module by its source, not by its bytecode.
+fn source_of(file: &Path) -> PathBuf {
+    let module = paths::name(file).split_once('.').filter(|(_, rest)| rest.ends_with("pyc"));
+    match file.parent().filter(|dir| dir.ends_with("__pycache__")).zip(module) {
+        Some((cache, (module, _))) => cache.with_file_name(format!("{module}.py")),
+        None => file.into(),
+    }
+}
+
+/// One finding for each file if they are few. Otherwise one for each directory, at a depth that keeps those few.
+fn leaks(site: &Site, other: &Path, uses: &Uses) -> Vec<Finding> {
+    let group = |depth: usize| {
+        let mut groups: BTreeMap<PathBuf, Vec<&Path>> = BTreeMap::new();
+        for file in uses.leaked.iter().map(|file| paths::relative(file, other)) {
+            groups.entry(file.iter().take(depth).collect()).or_default().push(file);
+        }
+        groups
+    };
+    let groups = (1..=12).rev().map(group).find(|groups| groups.len() <= 5).unwrap_or_else(|| group(0));
+    let finding = |(place, files): (&PathBuf, &Vec<&Path>)| {
+        let (place, what) = match files[..] {
+            [file] => (file, file.display().to_string()),
+            _ => {
+                let names: Vec<_> =
+                    files.iter().map(|file| paths::relative(file, place).display().to_string()).collect();
+                let at_least = if uses.is_partial { "at least " } else { "" };
+                let under = Path::new(".").join(place).display().to_string();
+                (
+                    place.as_path(),
+                    format!(
+                        "{at_least}{} files under {} ({})",
+                        files.len(),
+                        under.trim_start_matches("./"),
+                        text::some_of(&names)
+                    ),
+                )
+            }
+        };
+        let message = format!("the run used {what} from another checkout, {}", other.display());
+        site.finding(FindingCode::ForeignRead, &other.join(place), message)
+            .involving(other)
+            .fix(remedy(site, other, place))
+    };
+    groups.iter().map(finding).collect()
+}
+
+/// A leak that passed the preflight is not the environment's fault. It is in the layout, or in the project's code.
+fn remedy(site: &Site, other: &Path, place: &Path) -> String {
+    let root = &site.checkout.root;
+    let outer_and_inner =
+        [(other, root.as_path()), (root, other)].into_iter().find(|(outer, inner)| inner.starts_with(outer));
+    match outer_and_inner.zip(site.repo.worktrees_dir().ok()).filter(|((outer, _), dir)| !dir.starts_with(outer)) {
+        Some(((outer, inner), dir)) => {
+            let [outer, inner, beside, dir] =
+                [outer, inner, &dir.join(inner.file_name().unwrap_or_default()), &dir].map(text::quote);
+            format!("mkdir -p {dir} && git -C {outer} worktree move {inner} {beside} && ownenv sync {beside}")
+        }
+        None => {
+            let (path, name) = (text::quote(other), text::quote(place.file_stem().unwrap_or(other.as_os_str())));
+            format!("git -C {} grep -nF -e {path} -e git-common-dir -e {name}", text::quote(root))
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! Copies that Python runs in place of the source: installed files and bytecode.
+
+use std::collections::{BTreeSet, HashMap};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use base64::Engine;
+use sha2::Digest;
+
+use super::venv::{Package, Venv};
+use crate::inspect::Site;
+use crate::repo::files;
+use crate::toolchain::{Install, Project};
+use crate::{Finding, FindingCode, Result, paths, text};
+
+/// First-party packages that are installed as copies, each with its source directory and whether it was built there.
+fn copies<'a>(root: &Path, project: &Project, venv: &'a Venv) -> Vec<(&'a Package, PathBuf, bool)> {
+    let source = |package: &'a Package| match package.origin() {
+        Some(origin) => {
+            let dir = paths::resolve(&origin.dir);
+            (!origin.is_editable && dir.starts_with(root)).then_some((package, dir, true))
+        }
+        None => {
+            let own = project.manifests().find(|it| it.is_package && it.name.as_ref() == Some(&package.name))?;
+            Some((package, own.dir.clone(), false))
+        }
+    };
+    venv.packages.iter().filter_map(source).collect()
+}
+
+/// The packages that an install has to build anew. What setuptools kept of their last build is dropped.
+pub(crate) fn copied_packages(job: &Install) -> Vec<String> {
+    let root = &job.site.checkout.root;
+    let Ok(Some(venv)) = Venv::read(&job.project.environment) else { return Vec::new() };
+    let copies = copies(root, job.project, &venv);
+    for (_, dir, _) in &copies {
+        let leftovers = dir.join("build/lib");
+        let is_setuptools =
+            paths::entries(&dir.join("build")).any(|entry| paths::name(&entry.path()).starts_with("bdist."));
+        if is_setuptools
+            && paths::resolve(&leftovers) == leftovers
+            && files::is_tracked(root, &leftovers).is_ok_and(|it| !it)
+        {
+            let _ = fs_err::remove_dir_all(leftovers);
+        }
+    }
+    copies.iter().map(|(package, ..)| package.name.clone()).collect()
+}
+
+fn changed_at(path: &Path) -> Option<(i64, i64)> {
+    path.metadata().ok().map(|meta| (meta.ctime(), meta.ctime_nsec()))
+}
+
+pub(super) fn stale_installs(site: &Site, project: &Project, venv: &Venv) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    for (package, dir, built_here) in copies(&site.checkout.root, project, venv) {
+        let differing = differences(venv, package, &dir, built_here)?;
+        if !differing.is_empty() {
+            let message = format!(
+                "the installed copy of {} differs from its source: {}",
+                package.name,
+                text::some_of(&differing)
+            );
+            findings.push(site.finding(FindingCode::StaleInstall, &package.info, message));
+        }
+    }
+    Ok(findings)
+}
+
+fn differences(venv: &Venv, package: &Package, dir: &Path, built_here: bool) -> Result<Vec<String>> {
+    if !dir.is_dir() {
+        return Ok(vec!["the source is gone".into()]);
+    }
+    let sources: Vec<_> = files::visible(dir)?.into_iter().filter(|file| !file.starts_with("build")).collect();
+    let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+    for file in &sources {
+        by_name.entry(file.file_name()).or_default().push(file);
+    }
+    // A build may rewrite, generate or leave out files. What has not been touched since the build is its doing.
+    let built_at = package.info.join("METADATA").metadata().ok().map(|meta| (meta.mtime(), meta.mtime_nsec()));
+    let is_newer = |file: &Path| !built_here || changed_at(&dir.join(file)) >= built_at;
+    let is_own = |file: &PathBuf| !file.starts_with("..") && !venv.site_packages.join(file).starts_with(&package.info);
+    let installed: BTreeSet<_> = package.record()?.into_iter().map(|it| it.path).filter(is_own).collect();
+    let (mut differing, mut orphans, mut roots) = (Vec::new(), Vec::new(), BTreeSet::new());
+    for file in
+        installed.iter().filter(|file| !paths::name(file).contains("version") && !paths::name(file).ends_with(".pyc"))
+    {
+        let twins = by_name.get(&file.file_name()).into_iter().flatten();
+        let twins: Vec<_> = twins.filter(|source| source.ends_with(file) && dir.join(source).exists()).collect();
+        let Some(nearest) = twins.iter().min_by_key(|source| source.components().count()) else {
+            orphans.push(file);
+            continue;
+        };
+        let depth = file.components().count();
+        roots.extend(nearest.ancestors().nth(depth).zip(file.iter().next()));
+        let copy = std::fs::read(venv.site_packages.join(file)).ok();
+        if twins.iter().all(|source| std::fs::read(dir.join(source)).ok() != copy) && is_newer(nearest) {
+            differing.push(file.display().to_string());
+        }
+    }
+    let is_module = |file: &Path| file.extension().is_some_and(|end| end == "py");
+    for (root, top) in roots {
+        let was_deleted = |file: &&&PathBuf| {
+            let source = root.join(file);
+            let folder = source.ancestors().find(|above| dir.join(above).exists());
+            is_module(file)
+                && file.starts_with(top)
+                && folder != Some(&source)
+                && (folder.is_some_and(is_newer) || dir.join("build/lib").join(file).exists())
+        };
+        differing.extend(orphans.iter().filter(was_deleted).map(|file| format!("{} (deleted)", file.display())));
+        let added = sources.iter().filter(|file| is_module(file) && built_here && is_newer(file));
+        let added = added.filter_map(|file| file.strip_prefix(root).ok()).filter(|file| file.starts_with(top));
+        differing
+            .extend(added.filter(|file| !installed.contains(*file)).map(|file| format!("{} (new)", file.display())));
+    }
+    Ok(differing)
+}
+
+/// Installed files that are not what their package's `RECORD` says.
+pub(crate) fn modified_files(site: &Site, project: &Project) -> Result<Vec<Finding>> {
+    let Some(venv) = Venv::read(&project.environment)? else { return Ok(Vec::new()) };
+    let mut claims: HashMap<PathBuf, (&Package, Vec<String>)> = HashMap::new();
+    for package in &venv.packages {
+        for line in package.record()?.into_iter().filter(|line| !paths::name(&line.path).ends_with(".pyc")) {
+            // Two packages may install one file, and either one's will do.
+            claims.entry(line.path).or_insert((package, Vec::new())).1.extend(line.sha256);
+        }
+    }
+    let mut modified = std::collections::BTreeMap::<_, BTreeSet<_>>::new();
+    for (file, (package, hashes)) in claims.iter().filter(|(_, (_, hashes))| !hashes.is_empty()) {
+        let path = venv.site_packages.join(file);
+        let digest = path.is_file().then(|| std::fs::read(&path).ok()).flatten().map(sha2::Sha256::digest);
+        let spellings = digest.map(|digest| {
+            let hex = digest.iter().map(|byte| format!("{byte:02x}")).collect();
+            [base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(digest), hex]
+        });
+        if !spellings.iter().flatten().any(|found| hashes.iter().any(|hash| hash.trim_end_matches('=') == found)) {
+            modified.entry(&package.name).or_default().insert(file);
+        }
+    }
+    let finding = |(name, files): (&String, BTreeSet<&PathBuf>)| {
+        let names: Vec<_> = files.iter().map(|file| file.display().to_string()).collect();
+        let message = format!("files of {name} were edited or deleted after the install: {}", text::some_of(&names));
+        let again = format!("{} --recreate", crate::finding::sync_command(&site.checkout.root));
+        // uv links files from its cache, so the edit is in there too.
+        let by_uv = venv
+            .package(name)
+            .and_then(|it| std::fs::read(it.info.join("INSTALLER")).ok())
+            .is_some_and(|it| it.starts_with(b"uv"));
+        let remedy = if by_uv { format!("uv cache clean {} && {again}", text::quote(name)) } else { again };
+        site.finding(FindingCode::EnvModified, &venv.site_packages.join(&names[0]), message).fix(remedy)
+    };
+    Ok(modified.into_iter().map(finding).collect())
+}
+
+/// Python trusts a `.pyc` while its source has the same size and the same second, which a quick edit keeps.
+/// `files` are those that git sees, sorted: a `.pyc` among them is not a cache, and stays.
+pub(crate) fn drop_stale_bytecode(root: &Path, files: &[PathBuf]) {
+    let is_source = |file: &&PathBuf| file.as_os_str().as_encoded_bytes().ends_with(b".py");
+    let folders: BTreeSet<_> = files.iter().filter(is_source).filter_map(|file| file.parent()).collect();
+    for folder in folders {
+        let cache = root.join(folder).join("__pycache__");
+        for entry in paths::entries(&cache) {
+            let path = entry.path();
+            let Some((module, _)) = paths::name(&path).split_once('.').filter(|(_, rest)| rest.ends_with(".pyc"))
+            else {
+                continue;
+            };
+            let written_at = entry.metadata().ok().map(|meta| (meta.mtime(), meta.mtime_nsec()));
+            if changed_at(&cache.with_file_name(format!("{module}.py"))) >= written_at && !cache.is_symlink() {
+                let relative = paths::relative(&path, root);
+                let is_seen = files.binary_search_by(|file| file.as_os_str().cmp(relative.as_os_str())).is_ok();
+                if !is_seen || files::is_tracked(root, relative).is_ok_and(|tracked| !tracked) {
+                    let _ = fs_err::remove_file(&path);
+                }
+            }
+        }
+    }
+}
