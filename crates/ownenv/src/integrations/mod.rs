@@ -1,0 +1,8 @@
+//! How ownenv is reached without anybody typing it: through git, pytest and coding agents.
+
+mod agents;
+mod edits;
+pub(crate) mod hook;
+pub(crate) mod init;
+pub(crate) mod mcp;
+mod shell;

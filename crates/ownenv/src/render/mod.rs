@@ -1,0 +1,95 @@
+//! Reports as text. Whatever a user or a repository wrote goes through [`safe`] or [`lines`] on its way out.
+
+pub(crate) mod cleanup;
+pub(crate) mod health;
+pub(crate) mod tests;
+
+use std::fmt::Display;
+use std::path::Path;
+
+use anstyle::{AnsiColor, Style};
+use comfy_table::{ContentArrangement, Table, presets};
+use ownenv_core::{Error, Finding, text};
+
+const ERROR: Style = AnsiColor::Red.on_default().bold();
+pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+const GOOD: Style = AnsiColor::Green.on_default().bold();
+const FIX: Style = AnsiColor::Cyan.on_default().bold();
+const BOLD: Style = Style::new().bold();
+
+fn safe(text: impl Display) -> String {
+    text::printable(&text.to_string()).into_owned()
+}
+
+fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{}{style:#}", safe(text))
+}
+
+pub(crate) fn dim(text: impl Display) -> String {
+    paint(Style::new().dimmed(), text)
+}
+
+/// Text of several lines, the later ones indented so that none can pass for ownenv's own.
+fn lines(text: &str, indent: &str) -> String {
+    let plain = text.lines().map(|line| safe(anstream::adapter::strip_str(line)).replace("\\t", "    "));
+    let first = text.lines().next().map(safe);
+    first.into_iter().chain(plain.skip(1)).collect::<Vec<_>>().join(&format!("\n{indent}"))
+}
+
+pub(crate) fn labelled(style: Style, label: &str, text: &str) -> String {
+    format!("{}: {}\n", paint(style, label), lines(text, "  "))
+}
+
+/// A remedy is already quoted, and has to be copied as it is.
+fn fix(remedy: &str) -> String {
+    format!("{}: {remedy}\n", paint(FIX, "fix"))
+}
+
+pub(crate) fn error(error: &Error) -> String {
+    labelled(ERROR, "error", &error.message) + &error.remedy.as_deref().map(fix).unwrap_or_default()
+}
+
+pub(crate) fn unproven(error: &Error) -> String {
+    labelled(WARNING, "unproven", &error.message) + &error.remedy.as_deref().map(fix).unwrap_or_default()
+}
+
+/// A value of an enum as JSON spells it.
+fn name(value: &impl serde::Serialize) -> String {
+    serde_json::to_value(value).ok().and_then(|value| value.as_str().map(Into::into)).unwrap_or_default()
+}
+
+fn headline(finding: &Finding) -> String {
+    let style = if finding.is_error() { ERROR } else { WARNING };
+    labelled(style, &format!("{}[{}]", name(&finding.severity), name(&finding.code)), &finding.message)
+}
+
+/// Findings that have one remedy share its line.
+pub(crate) fn findings(findings: &[Finding]) -> String {
+    let group = |group: &[Finding]| {
+        let headlines: String = group.iter().map(headline).collect();
+        format!("{headlines}  worktree  {}\n{}", safe(group[0].worktree.display()), fix(&group[0].remedy))
+    };
+    findings.chunk_by(|one, other| one.remedy == other.remedy && one.worktree == other.worktree).map(group).collect()
+}
+
+fn relative(path: &Path, root: &Path) -> String {
+    safe(path.strip_prefix(root).ok().filter(|rest| rest != &Path::new("")).unwrap_or(path).display())
+}
+
+/// Fitted to the terminal, if there is one.
+fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic).set_header(header.to_vec());
+    table.add_rows(rows.into_iter().map(|row| row.into_iter().map(safe).collect::<Vec<_>>()));
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    let line = |(at, line): (usize, &str)| if at == 0 { dim(line) + "\n" } else { format!("{line}\n") };
+    table.trim_fmt().lines().enumerate().map(line).collect()
+}
+
+fn short(commit: &str) -> &str {
+    commit.get(..10).unwrap_or(commit)
+}
+
+fn moment(at: jiff::Timestamp) -> String {
+    format!("{at:.0}")
+}
