@@ -1,1 +1,16 @@
+//! Hermetic repositories, projects and forges for the tests and benchmarks. The tools are real, and a missing one
+//! fails a test: `scripts/tools` installs them.
 
+#![forbid(unsafe_code)]
+#![expect(clippy::disallowed_methods, reason = "tests start programs as a user would, and not through ownenv")]
+
+mod gitea;
+mod mock;
+pub mod projects;
+mod ran;
+mod sandbox;
+
+pub use gitea::Hosted;
+pub use mock::{Mock, Reply, Request};
+pub use ran::Ran;
+pub use sandbox::{Background, Dir, Files, helper, tools, wait_until};

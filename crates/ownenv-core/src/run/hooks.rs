@@ -27,6 +27,7 @@ const FILES: &[(&str, &str)] = embed![
     "python/_ownenv/pytest_report.py",
     "python/_ownenv/unittest_report.py",
     "python/_ownenv/witness.py",
+    "node/package.json",
     "node/preload.cjs",
     "node/report.cjs",
     "node/jest.cjs",

@@ -1,0 +1,220 @@
+//! The audit on git's own evidence, and leases.
+
+use ownenv_testkit::Dir;
+use serde_json::json;
+
+use crate::{repository, shop};
+
+const REMOVABLE: &str = "clean_stale_removable";
+
+/// Does something to a finished worktree, and checks its class before and after, and that `prune` agrees.
+#[track_caller]
+fn turns(main: &Dir, name: &str, action: &str, class: &str) {
+    let lane = main.finished(name);
+    assert_eq!(main.audited(&lane)["classification"], REMOVABLE, "before {action}");
+    lane.must(action);
+    let (row, files) = (main.audited(&lane), lane.snapshot());
+    assert_eq!(row["classification"], class, "after {action}: {row}");
+    main.ownenv("prune --yes").exited(0);
+    assert!(if class == REMOVABLE { !lane.path.exists() } else { files == lane.snapshot() }, "{action}");
+}
+
+#[test]
+fn changes_are_dirty_also_where_git_hides_them() {
+    let main = repository(&[("dir/file", "x")]);
+    main.git("config status.showUntrackedFiles no");
+    for (at, (action, class)) in [
+        ("mkdir notes && echo >notes/idea && test -z \"$(git status -s)\"", "dirty"),
+        ("git update-index --assume-unchanged app.txt && echo >>app.txt && git diff --quiet", "dirty"),
+        ("git update-index --skip-worktree app.txt && echo >>app.txt && git diff --quiet", "dirty"),
+        ("cp -p dir/file ../kept && printf y >dir/file && touch -r ../kept dir/file", "dirty"),
+        ("echo >>app.txt && git add app.txt", "dirty"),
+        ("git add -N $(touch new; echo new)", "dirty"),
+        ("chmod +x app.txt", "dirty"),
+        ("rm -r dir", "dirty"),
+        ("git update-index --assume-unchanged app.txt && touch app.txt dir/file && mkdir empty", REMOVABLE),
+        ("git sparse-checkout set --sparse-index elsewhere && test ! -e dir", REMOVABLE),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        turns(&main, &format!("case-{at}"), action, class);
+    }
+}
+
+#[test]
+fn hazards_and_protections_keep_a_finished_worktree() {
+    let main = repository(&[("ownenv.toml", "[cleanup]\nprotect = ['release/*']")]);
+    for (at, (action, class)) in [
+        ("git bisect start", "unsafe_state"),
+        ("! git rebase --exec false HEAD~", "unsafe_state"),
+        ("git init -q scratch/deep/lib", "unsafe_state"),
+        ("git init -q .venv/src/lib", "unsafe_state"),
+        ("git worktree add -q --detach scratch/inner", "unsafe_state"),
+        ("git worktree lock .", "protected"),
+        ("git branch -m release/1", "protected"),
+        ("ownenv lease acquire --owner a", "active_lease"),
+        ("git branch -m issue-7 && ownenv lease acquire --issue 7 --owner a", "active_issue_lock"),
+        ("git commit -q --allow-empty -m x && echo >more && git add more && git commit -qm more", "active_issue_work"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        turns(&main, &format!("case-{at}"), action, class);
+    }
+    assert_eq!(main.audited(&main)["classification"], "control_checkout");
+}
+
+#[test]
+fn a_missing_directory_is_unsafe_and_its_facts_are_unknown() {
+    let main = repository(&[]);
+    let lane = main.finished("done");
+    main.must("mv ../lanes/done ../unmounted && ownenv prune --yes");
+    let row = main.audited(&lane);
+    assert_eq!((&row["classification"], &row["dirty"]), (&json!("unsafe_state"), &json!(null)));
+    main.must("mv ../unmounted ../lanes/done");
+    assert_eq!(main.audited(&lane)["removable"], true);
+}
+
+#[test]
+fn a_process_with_its_directory_executable_or_a_file_there_keeps_it() {
+    let main = repository(&[]);
+    let lane = main.finished("done");
+    lane.must("mkdir build && cp $(command -v sleep) build/");
+    for (dir, command) in
+        [(&lane, "sleep 300"), (&main, "../lanes/done/build/sleep 300"), (&main, "sleep 300 <../lanes/done/app.txt")]
+    {
+        let process = dir.spawn(command);
+        ownenv_testkit::wait_until(|| main.audited(&lane)["classification"] == "live_process");
+        drop(process);
+        assert_eq!(main.audited(&lane)["removable"], true);
+    }
+}
+
+#[test]
+fn an_editable_install_from_another_checkout_keeps_it() {
+    let main = shop(&[]);
+    let lane = main.finished("done");
+    lane.activated(&main).must("uv sync -q --active");
+    let row = main.audited(&lane);
+    assert_eq!(row["classification"], "unsafe_state");
+    main.must(row["blockers"][0]["remedy"].as_str().unwrap());
+    assert_eq!(main.audited(&lane)["removable"], true);
+}
+
+#[test]
+fn unpushed_commits_and_edits_in_a_submodule_keep_it() {
+    let main = repository(&[]).provisioned(
+        "git init -q ../lib && git -C ../lib commit -q --allow-empty -m x && git submodule -q add ../lib lib",
+    );
+    let init = "git submodule -q update --init";
+    turns(&main, "clean", init, REMOVABLE);
+    turns(&main, "edited", &format!("{init} && touch lib/new"), "dirty");
+    turns(
+        &main,
+        "unpushed",
+        &format!("{init} && cd lib && git switch -qc x && git commit -q --allow-empty -m y && git switch -qd HEAD~"),
+        "unsafe_state",
+    );
+}
+
+#[test]
+fn content_has_landed_only_if_a_replay_gives_the_very_tree() {
+    let main = repository(&[(".gitattributes", "ours.txt merge=ours\n"), ("ours.txt", "base\n")]);
+    main.git("config merge.ours.driver true");
+    let landed_by = |lane: &Dir| main.audited(lane)["landed_by"].clone();
+
+    let (overlapping, driven) = (main.worktree("overlapping"), main.worktree("driven"));
+    overlapping.commit(&[("app.txt", &main.read("app.txt").replace("one", "1"))]);
+    driven.commit(&[("ours.txt", "unlanded\n"), ("both.txt", "")]);
+    main.commit(&[("app.txt", &main.read("app.txt").replace("nine", "9")), ("ours.txt", "theirs\n")]);
+    assert_eq!(landed_by(&overlapping), json!(null));
+    main.land("overlapping", "squash");
+    main.land("driven", "squash");
+    main.commit(&[("app.txt", "rewritten since\n")]);
+    assert_eq!((landed_by(&overlapping), landed_by(&driven)), (json!("content"), json!(null)));
+
+    for style in ["squash", "rebase"] {
+        let lane = main.working(style);
+        main.land(style, style);
+        assert_eq!(landed_by(&lane), "content");
+        lane.git("revert --no-edit HEAD");
+        assert_eq!(landed_by(&lane), json!(null), "a commit that undoes a part of the {style}");
+    }
+}
+
+#[test]
+fn a_branch_whose_commits_were_written_elsewhere_has_landed_too() {
+    let main = repository(&[]);
+    main.working("theirs");
+    main.must("git branch idle && git clone -q . ../clone");
+    main.land("theirs", "merge");
+    let clone = main.at(main.top.join("clone"));
+    clone.git("config ownenv.forge none");
+    let (theirs, idle) = (clone.new_worktree("theirs"), clone.new_worktree("idle"));
+    assert_eq!(
+        (&clone.audited(&theirs)["landed_by"], &clone.audited(&idle)["landed_by"]),
+        (&json!("ancestor"), &json!(null))
+    );
+    clone.git("reflog expire --expire=now --all");
+    assert_eq!(
+        (&clone.audited(&theirs)["landed_by"], &clone.audited(&idle)["landed_by"]),
+        (&json!("ancestor"), &json!(null))
+    );
+}
+
+#[test]
+fn a_branch_that_was_rebased_and_fast_forwarded_has_landed_and_one_that_was_reset_has_not() {
+    let main = repository(&[]);
+    let (rebased, reset) = (main.working("rebased"), main.working("reset"));
+    main.commit(&[("later.txt", "")]);
+    rebased.git("rebase -q main");
+    main.git("merge -q --ff-only rebased");
+    reset.git("reset -q --hard main");
+    assert_eq!(
+        (&main.audited(&rebased)["removable"], &main.audited(&reset)["removable"]),
+        (&json!(true), &json!(false))
+    );
+}
+
+#[test]
+fn age_finishes_a_review_unless_it_alone_holds_a_commit() {
+    let main = repository(&[]);
+    let (review, sole, issue) = (
+        main.new_worktree("review --kind review"),
+        main.new_worktree("sole --kind review"),
+        main.new_worktree("issue"),
+    );
+    sole.commit(&[("finding.txt", "")]);
+    assert_eq!(main.audited(&review)["ttl_expired"], false);
+    main.write(&[("ownenv.toml", "[cleanup]\nttl = '0s'")]);
+    assert_eq!([review, sole, issue].map(|lane| main.audited(&lane)["removable"] == true), [true, false, false]);
+}
+
+#[test]
+fn a_claim_has_one_owner_follows_a_move_and_expires() {
+    let main = repository(&[]);
+    main.finished("done");
+    let mut racers: Vec<_> =
+        (0..10).map(|number| main.spawn(&format!("ownenv lease acquire done --owner racer-{number}"))).collect();
+    let winners: Vec<_> = (0..10).filter(|number| racers[*number].wait() == 0).collect();
+    let [winner] = winners[..] else { panic!("{winners:?}") };
+    main.git("worktree move ../lanes/done ../lanes/moved");
+    for verb in ["acquire", "renew", "release"] {
+        main.ownenv(&format!("lease {verb} done --owner other")).exited(1).says(&format!("racer-{winner}"));
+    }
+    main.ownenv(&format!("lease renew done --owner racer-{winner} --ttl 0s")).exited(0);
+    main.ownenv("lease list").has(json!({ "leases": [] }));
+    main.ownenv(&format!("lease renew done --owner racer-{winner}")).exited(1);
+}
+
+#[test]
+fn damaged_claims_block_until_they_are_put_aside() {
+    let main = repository(&[]);
+    let lane = main.finished("done");
+    let row = main.write(&[(".git/ownenv/claims.json", "{")]).audited(&lane);
+    assert_eq!((&row["classification"], &row["has_active_lease"]), (&json!("unsafe_state"), &json!(null)));
+    main.ownenv("lease acquire done --owner a").exited(2);
+    main.must(row["blockers"][0]["remedy"].as_str().unwrap());
+    assert_eq!(main.audited(&lane)["removable"], true);
+}

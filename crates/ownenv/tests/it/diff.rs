@@ -1,0 +1,147 @@
+//! `diff` with pytest. The other runners are in `runners.rs`.
+
+use ownenv_testkit::projects::{PYPROJECT, PYTHON_BUG, UV_SYNC};
+use ownenv_testkit::{Dir, wait_until};
+use serde_json::json;
+
+use crate::shop;
+
+const RATE: &str = "tests/test_tax.py::test_rate";
+
+fn test(body: &str) -> String {
+    format!("import os, pathlib, pytest, time\nfrom shop.tax import RATE\n\ndef test_it():\n    {body}\n")
+}
+
+fn worktrees(dir: &Dir) -> usize {
+    dir.git("worktree list").lines().count()
+}
+
+#[test]
+fn equal_counts_hide_a_regression_and_old_failures_are_none() {
+    let main =
+        shop(&[("tests/test_old.py", &test("assert False")), ("tests/test_swap.py", &test("assert RATE != 20"))]);
+    let lane = main.new_worktree("work");
+    lane.ownenv("diff")
+        .exited(0)
+        .has(json!({ "verdict": "no_regression", "regressions": [], "base_commit": main.git("rev-parse HEAD") }));
+    lane.write(PYTHON_BUG).git("add src");
+    for side in [&main, &lane] {
+        side.sh(".venv/bin/pytest").says("2 failed, 1 passed");
+    }
+    let before = lane.must("git status --porcelain; git ls-files --stage");
+    let lists = json!({ "regressions": [RATE], "fixed": ["tests/test_swap.py::test_it"], "still_failing": ["tests/test_old.py::test_it"] });
+    let report = lane.ownenv("diff").exited(1).has(lists).json();
+    lane.sh(report["rerun"].as_str().unwrap()).exited(1).says("1 failed in");
+    assert!(lane.sh("ownenv diff").says("assert 2000 == 20").out.starts_with("1 regression"));
+    assert_eq!((lane.must("git status --porcelain; git ls-files --stage"), worktrees(&main)), (before, 2));
+}
+
+#[test]
+fn a_silenced_test_is_missing_and_a_collection_error_is_a_regression() {
+    let lane = shop(&[("tests/test_a.py", &test("pass")), ("tests/test_b.py", &test("pass"))]).new_worktree("work");
+    lane.write(&[("tests/test_a.py", &test("pytest.skip()"))])
+        .is_falsely_green("rm tests/test_b.py && .venv/bin/pytest");
+    let missing = json!({ "missing": ["tests/test_a.py::test_it", "tests/test_b.py::test_it"] });
+    lane.ownenv("diff").exited(1).has(missing.clone());
+    lane.ownenv("diff --allow-missing").exited(0).has(missing);
+    lane.write(&[("tests/test_b.py", "import nothing")])
+        .ownenv("diff --allow-missing")
+        .exited(1)
+        .has(json!({ "regressions": ["tests/test_b.py"] }));
+}
+
+#[test]
+fn a_side_that_dies_stops_early_or_cannot_be_built_is_unproven() {
+    let main = shop(&[]);
+    let lane = main.new_worktree("work");
+    lane.write(&[("tests/test_a.py", &test("os._exit(0)"))]).is_falsely_green(".venv/bin/pytest");
+    lane.ownenv("diff --allow-missing").exited(97).says("died");
+    lane.write(&[("tests/test_a.py", &test("assert False"))]).ownenv("diff pytest -x").exited(97).says("stopped early");
+    lane.ownenv("diff pytest -k nothing").exited(97).says("no test was collected");
+    lane.ownenv("diff sh -c 'pytest tests/test_tax.py && ! test -e tests/test_a.py'")
+        .exited(97)
+        .says("no test failed here");
+    let unbuildable = lane.commit(&[("pyproject.toml", &PYPROJECT.replace("buildapi", "nothing"))]);
+    lane.write(&[("pyproject.toml", PYPROJECT)])
+        .ownenv(&format!("diff --base {unbuildable}"))
+        .exited(97)
+        .says("could not be provisioned");
+    main.worktree("bare").ownenv("diff").found(98, "env_missing");
+    assert_eq!(worktrees(&main), 3);
+}
+
+#[test]
+fn a_baseline_that_reads_the_working_tree_is_a_leak() {
+    let main = shop(&[]);
+    main.commit(&[(
+        "tests/conftest.py",
+        &format!("import sys\nsys.path.insert(0, '{}/lanes/work/src')\n", main.top.display()),
+    )]);
+    let lane = main.broken(PYTHON_BUG).provisioned(UV_SYNC);
+    main.sh(".venv/bin/pytest").exited(1);
+    lane.ownenv("diff").found(99, "foreign_read");
+}
+
+#[test]
+fn only_what_flakes_on_the_baseline_is_excused() {
+    let main = shop(&[]);
+    // Counts its runs outside the checkouts, apart for each value of RATE.
+    let counted = |name: &str, passes: &str| {
+        let file = format!("pathlib.Path(f'{}/{name}{{RATE}}')", main.top.display());
+        test(&format!(
+            "print(end='.', file={file}.open('a'), flush=True); runs = len({file}.read_text()); assert {passes}"
+        ))
+    };
+    main.commit(&[
+        ("tests/test_flaky.py", &counted("flaky", "RATE == 20 and runs % 2")),
+        ("tests/test_racy.py", &counted("racy", "RATE == 20 or runs > 1")),
+        ("tests/test_steady.py", &counted("steady", "True")),
+        ("tests/test_a.py", &test("os.environ['PREPARED'] = '1'")),
+        ("tests/test_tax.py", &test("assert RATE == 20 and 'PREPARED' in os.environ")),
+    ]);
+    let lists = json!({
+        "flaky": ["tests/test_flaky.py::test_it"],
+        "regressions": ["tests/test_racy.py::test_it", "tests/test_tax.py::test_it"],
+        "intermittent": ["tests/test_racy.py::test_it"],
+    });
+    main.broken(PYTHON_BUG).provisioned(UV_SYNC).ownenv("diff").exited(1).has(lists);
+    assert_eq!(main.read("../steady2000"), ".", "a test that did not differ was run again");
+}
+
+#[test]
+fn a_baseline_is_reused_only_on_request() {
+    let main = shop(&[("ownenv.toml", "[sync]\nsetup = [['sh', '-c', 'printf . >>../built']]")]);
+    let lane = main.worktree("work").provisioned(UV_SYNC);
+    for (arguments, built) in
+        [("--reuse-baseline", 1), ("--reuse-baseline", 1), ("", 2), ("--reuse-baseline pytest -q", 3)]
+    {
+        lane.ownenv(&format!("diff {arguments}")).exited(0);
+        assert_eq!(main.read("../shop.worktrees/built").len(), built, "{arguments}");
+    }
+    lane.sh("ownenv diff --reuse-baseline").says(", measured 20");
+    lane.write(PYTHON_BUG).ownenv("diff --reuse-baseline").exited(1).has(json!({ "regressions": [RATE] }));
+}
+
+#[test]
+fn two_diffs_do_not_collide_and_a_killed_ones_baseline_goes_with_the_next() {
+    let pause = "while 'baseline' in os.getcwd() and os.environ.get('PAUSE'): pathlib.Path(os.environ['PAUSE']).touch(); time.sleep(0.05)";
+    let main = shop(&[("tests/test_pause.py", &test(pause))]);
+    let paused = main.with("PAUSE", main.top.join("reached")).spawn("ownenv diff");
+    wait_until(|| main.has("../reached"));
+    main.ownenv("diff").exited(0);
+    assert_eq!(worktrees(&main), 2);
+    drop(paused);
+    main.ownenv("diff").exited(0);
+    assert!(worktrees(&main) == 1 && !main.has("../shop.worktrees"));
+}
+
+#[test]
+fn xdist_and_the_users_own_report_keep_working() {
+    let cases = "import pytest\nfrom shop.tax import RATE\n\n@pytest.mark.parametrize('zone', ['a - b', __file__])\ndef test_zone(zone):\n    assert RATE == 20 or '/' in zone\n";
+    let lane =
+        shop(&[("pyproject.toml", &PYPROJECT.replace("\"pytest\"", "\"pytest-xdist\"")), ("tests/test_tax.py", cases)])
+            .new_worktree("work");
+    let lists = json!({ "regressions": ["tests/test_tax.py::test_zone[a - b]"], "missing": [] });
+    lane.write(PYTHON_BUG).ownenv("diff uv run pytest -n 2 --junitxml build/own.xml").exited(1).has(lists);
+    assert!(lane.read("build/own.xml").contains("<failure"));
+}

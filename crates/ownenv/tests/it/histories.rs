@@ -1,0 +1,135 @@
+//! Random histories against a model that knows, from the moves alone, which worktrees are finished.
+//! `OWNENV_HISTORIES` sets how many are tried.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use ownenv_testkit::Dir;
+
+use crate::repository;
+
+struct Lane {
+    dir: Dir,
+    name: String,
+    /// Commits that the base branch has not had.
+    unlanded: usize,
+    has_landed: bool,
+    /// It has work from after it landed, which a second merge might not replay.
+    went_on: bool,
+    is_dirty: bool,
+    is_leased: bool,
+    commits: Vec<String>,
+    /// Its files, while it is removed.
+    removed: Option<BTreeMap<PathBuf, (u32, Vec<u8>)>>,
+}
+
+impl Lane {
+    fn is_finished(&self) -> bool {
+        self.has_landed && !self.went_on && !self.is_dirty && !self.is_leased
+    }
+
+    fn commit(&mut self, line: &str) {
+        self.commits.push(self.dir.must(&format!("{line} >/dev/null && git rev-parse HEAD")));
+        (self.is_dirty, self.went_on) = (false, self.has_landed);
+    }
+
+    fn restore(&mut self, main: &Dir) {
+        let Some(files) = self.removed.take() else { return };
+        main.git("gc -q --prune=now");
+        main.must(&format!("ownenv restore {}", self.name));
+        assert!(files == self.dir.snapshot(), "{} did not come back whole", self.name);
+    }
+}
+
+fn prune(main: &Dir, lanes: &mut [Lane]) {
+    let before: Vec<_> = lanes.iter().map(|lane| lane.dir.snapshot()).collect();
+    let ran = main.ownenv("prune --yes").exited(0);
+    for (lane, files) in lanes.iter_mut().zip(before).filter(|(lane, _)| lane.removed.is_none()) {
+        assert_eq!(
+            !lane.dir.path.exists(),
+            lane.is_finished(),
+            "{}: {ran}\n{}",
+            lane.name,
+            main.git("log --all --graph --oneline --stat")
+        );
+        if lane.is_finished() { lane.removed = Some(files) } else { assert!(files == lane.dir.snapshot()) }
+    }
+}
+
+fn play(seed: u64) {
+    let mut state = seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) | 1;
+    let mut pick = |bound: u64| {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (state >> 33) % bound
+    };
+    let main = repository(&[]);
+    let lane = |at: usize| {
+        let name = format!("b{at}");
+        let (dir, commits) = (main.worktree(&name), Vec::new());
+        Lane {
+            dir,
+            name,
+            unlanded: 0,
+            has_landed: false,
+            went_on: false,
+            is_dirty: false,
+            is_leased: false,
+            commits,
+            removed: None,
+        }
+    };
+    let mut lanes: Vec<_> = (0..3).map(lane).collect();
+    for step in 0..24 {
+        let at = pick(3) as usize;
+        let lane = &mut lanes[at];
+        // Each lane has a line of its own in a file that all share, so that replays have something to merge.
+        let edit = format!(
+            "echo {step} >{0}-{step}.txt && sed -i '{1}s/.*/{0} {step}/' app.txt && git add -A",
+            lane.name,
+            1 + at * 4
+        );
+        match pick(14) {
+            _ if lane.removed.is_some() => lane.restore(&main),
+            0..=2 => {
+                lane.commit(&format!("{edit} && git commit -m {step}"));
+                lane.unlanded += 1;
+            }
+            3 if !lane.commits.is_empty() => lane.commit(&format!("{edit} && git commit --amend -m {step}")),
+            4 if lane.has_landed && !lane.went_on && !lane.is_dirty => lane.commit("git revert --no-edit HEAD"),
+            5..=8 if lane.unlanded > 0 && !lane.has_landed => {
+                main.land(&lane.name, ["merge", "squash", "rebase"][pick(3) as usize]);
+                (lane.has_landed, lane.unlanded) = (true, 0);
+            }
+            5 if !lane.has_landed && !lane.is_dirty => _ = lane.dir.git("rebase -q main"),
+            9 if pick(2) == 0 => {
+                lane.is_dirty = lane.dir.write(&[(&format!("{}.draft", lane.name), &step.to_string())]).has("app.txt")
+            }
+            9 => _ = lane.dir.write(&[(".env", &step.to_string()), (&format!("scratch/{step}"), "")]),
+            10 => {
+                main.must(&format!(
+                    "ownenv lease {} {} --owner a",
+                    if lane.is_leased { "release" } else { "acquire" },
+                    lane.name
+                ));
+                lane.is_leased ^= true;
+            }
+            11 => _ = main.commit(&[(&format!("main-{step}.txt"), "")]),
+            12.. => prune(&main, &mut lanes),
+            _ => {}
+        }
+    }
+    prune(&main, &mut lanes);
+    main.git("gc -q --prune=now");
+    for lane in &mut lanes {
+        lane.restore(&main);
+        lane.commits.iter().for_each(|commit| _ = main.git(&format!("cat-file -e {commit}")));
+    }
+}
+
+#[test]
+fn nothing_unlanded_or_unsaved_is_ever_gone_and_everything_finished_goes() {
+    for seed in 0..std::env::var("OWNENV_HISTORIES").map_or(36, |count| count.parse().unwrap()) {
+        println!("seed {seed}");
+        play(seed);
+    }
+}

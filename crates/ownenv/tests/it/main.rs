@@ -1,0 +1,36 @@
+//! The command as its users meet it. A guard's test first shows the trap, then the guard, and has a healthy twin.
+
+mod agents;
+mod audit;
+mod bad_input;
+mod diff;
+mod faults;
+mod forges;
+mod gate;
+mod histories;
+mod manual;
+mod preflight;
+mod promises;
+mod provision;
+mod receipts;
+mod removal;
+mod runners;
+mod toolchains;
+mod witness;
+
+use ownenv_testkit::projects::{PYTHON, UV_SYNC};
+use ownenv_testkit::{Dir, Files};
+
+fn repository(files: Files) -> Dir {
+    Dir::repository(env!("CARGO_BIN_EXE_ownenv"), files)
+}
+
+/// A uv project whose primary checkout is healthy. `files` add to or replace the usual ones.
+fn shop(files: Files) -> Dir {
+    repository(&[PYTHON, files].concat()).provisioned(UV_SYNC)
+}
+
+/// The root of this project.
+fn project() -> std::path::PathBuf {
+    std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
+}

@@ -1,0 +1,117 @@
+//! `new` and `sync`.
+
+use ownenv_testkit::projects::{PYPROJECT, PYTHON, PYTHON_BUG, UV_SYNC};
+use ownenv_testkit::{Dir, helper, wait_until};
+
+use crate::{repository, shop};
+
+/// A shop that depends on a wheel which git ignores, and which only the primary checkout holds.
+pub(crate) fn vendoring() -> Dir {
+    let main = shop(&[("tests/conftest.py", "import ledger\n")]);
+    main.write(&[("../ledger/pyproject.toml", &PYPROJECT.replace("shop", "ledger")), ("../ledger/ledger.py", "")]);
+    main.provisioned("uv build -q --wheel ../ledger -o vendor/wheels && uv add -q vendor/wheels/*.whl")
+}
+
+#[test]
+fn new_prints_its_path_and_is_ready_to_test() {
+    let main = vendoring();
+    assert_ne!(main.worktree("by-hand").sh(UV_SYNC).code, 0, "a plain worktree lacks the wheel");
+    main.commit(&[
+        (".worktreeinclude", ".env\napp.txt\n"),
+        ("ownenv.toml", "[sync]\nsetup = [['sh', '-c', 'mkdir build; which pytest >build/made']]"),
+    ]);
+    main.write(&[(".env", "KEY=1"), ("app.txt", "edited"), ("scratch/notes", "")]);
+
+    let lane = main.at(main.activated(&main).must("ownenv new fix/tax"));
+    assert_eq!(lane.path, main.top.join("shop.worktrees/fix/tax"));
+    assert!(lane.read(".env") == "KEY=1" && !lane.has("scratch") && lane.read("build/made").starts_with(lane.text()));
+    lane.must(&format!("test vendor/wheels/*.whl -ef {}/vendor/wheels/*.whl", main.text()));
+    lane.follows_its_sources(PYTHON_BUG, 1);
+}
+
+#[test]
+fn a_vendored_wheel_that_is_absent_or_linked_in_is_brought_in() {
+    let main = vendoring();
+    let lane = main.broken(PYTHON_BUG).provisioned("ownenv sync");
+    for damage in
+        ["rm -r vendor", "echo vendor >>../../shop/.git/info/exclude; rm -r vendor; ln -s ../../shop/vendor vendor"]
+    {
+        lane.must(damage);
+        lane.follow_remedy(&lane.ownenv("run").found(98, "vendor_missing"));
+        lane.ownenv("run").proven(1);
+    }
+}
+
+#[test]
+fn without_a_pin_the_interpreter_is_the_primarys() {
+    let main = repository(PYTHON).provisioned("uv sync -q --python 3.9");
+    assert!(main.worktree("by-hand").must("uv run -q python -V").contains("3.12"));
+    assert!(main.new_worktree("work").must(".venv/bin/python -V").contains("3.9"));
+}
+
+#[test]
+fn a_tracked_lock_file_is_never_rewritten() {
+    let lane = shop(&[]).broken(&[("pyproject.toml", &PYPROJECT.replace("[]", "[\"six\"]"))]);
+    lane.ownenv("sync").found(1, "env_outdated");
+    assert_eq!(lane.git("status --porcelain"), "");
+}
+
+#[test]
+fn new_takes_a_local_or_remote_branch_and_works_in_a_bare_clone() {
+    let main = repository(&[]);
+    let tip = main.working("theirs").git("rev-parse HEAD");
+    main.must("git clone -q . ../clone && git clone -q --bare . ../bare.git");
+    let tracking = main.at("../clone").new_worktree("theirs");
+    assert_eq!(tracking.git("rev-parse HEAD @{upstream}"), format!("{tip}\n{tip}"));
+    let local = main.at("../bare.git").new_worktree("theirs");
+    assert_eq!((local.git("rev-parse HEAD"), &local.path), (tip, &main.top.join("bare.worktrees/theirs")));
+    local.ownenv("run cat app.txt").proven(0);
+}
+
+#[test]
+fn twenty_at_once_all_succeed() {
+    let main = repository(&[]);
+    let racers: Vec<_> = (0..20).map(|number| main.spawn(&format!("ownenv new agent-{number}"))).collect();
+    for (number, mut racer) in racers.into_iter().enumerate() {
+        assert_eq!(racer.wait(), 0);
+        assert_eq!(
+            main.at(format!("../shop.worktrees/agent-{number}")).git("status -sb"),
+            format!("## agent-{number}")
+        );
+    }
+}
+
+#[test]
+fn a_failed_or_killed_install_is_never_taken_for_a_good_one() {
+    let main = shop(&[
+        ("ownenv.toml", "[sync]\nsetup = [['./generate']]"),
+        ("generate", "#!/bin/sh\necho no schema; exit 3\n"),
+    ]);
+    main.sh("ownenv new work").exited(1).says("no schema");
+    let lane = main.at("../shop.worktrees/work");
+    lane.is_falsely_green(".venv/bin/pytest").ownenv("run").found(98, "env_incomplete");
+    lane.write(&[("generate", "#!/bin/sh\n")]).ownenv("sync").exited(0);
+    lane.ownenv("run").proven(0);
+
+    let killed = lane.write(&[("generate", "#!/bin/sh\ntouch ../began; sleep 300\n")]).spawn("ownenv sync");
+    wait_until(|| lane.has("../began"));
+    drop(killed);
+    lane.ownenv("run").found(98, "env_incomplete");
+}
+
+#[test]
+fn sync_deletes_nothing_that_is_not_an_environment() {
+    let lane = shop(&[]).worktree("work");
+    let refusal = lane.write(&[(".venv/notes.txt", "mine")]).ownenv("sync").found(1, "env_incomplete");
+    lane.follow_remedy(&refusal);
+    assert_eq!(lane.read(".venv.old/notes.txt"), "mine");
+}
+
+#[test]
+fn a_terminal_shows_progress() {
+    shop(&[])
+        .with("TERM", "xterm")
+        .sh(&format!("python3 {} -- ownenv new work", helper("terminal.py")))
+        .exited(0)
+        .says("uv sync");
+}

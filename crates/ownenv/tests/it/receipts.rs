@@ -1,0 +1,83 @@
+//! `verify`: a receipt stands for one command on one content in one environment.
+
+use ownenv_testkit::Dir;
+use serde_json::json;
+
+use crate::{repository, shop};
+
+#[track_caller]
+fn is_void(dir: &Dir, command: &str, reason: &str) {
+    dir.ownenv(&format!("verify {command}")).exited(1).has(json!({ "reason": reason, "receipt": null }));
+}
+
+#[test]
+fn a_receipt_survives_the_commit_and_nothing_else() {
+    let lane = shop(&[]).new_worktree("work");
+    is_void(lane.write(&[("draft.txt", "one")]), "", "no_receipt");
+    lane.ownenv("run").proven(0);
+    assert_eq!(lane.git("status --porcelain"), "?? draft.txt");
+    lane.sh("ownenv verify --markdown").exited(0).says("with uncommitted changes");
+    let commit = lane.write(&[("build/ignored", "")]).commit(&[]);
+    lane.sh("ownenv verify --markdown").exited(0).says(&format!("`{commit}`\n")).says("`pytest`").says("1 passed");
+
+    is_void(&lane, "pytest -k rate", "no_receipt");
+    is_void(&lane.at("tests"), "pytest", "no_receipt");
+    for (edit, change) in [
+        ("echo two >draft.txt", "modified draft.txt"),
+        ("chmod +x app.txt", "modified app.txt"),
+        ("mv app.txt b", "deleted  app.txt"),
+    ] {
+        lane.must(&format!("git update-index --assume-unchanged draft.txt && {edit}"));
+        is_void(&lane, "", "content_changed");
+        lane.sh("ownenv verify").says(change);
+        lane.must(
+            "git update-index --no-assume-unchanged draft.txt && git checkout -q . && git clean -qf && ownenv verify",
+        );
+    }
+    lane.must("uv pip install -q six");
+    is_void(&lane, "", "environment_changed");
+}
+
+#[test]
+fn an_edit_during_the_run_voids_it_even_if_undone() {
+    let main = repository(&[("job", "#!/bin/sh\ncp app.txt ../kept; echo >app.txt; cp ../kept app.txt\n")]);
+    main.ownenv("run ./job").proven(0).says("app.txt changed during the run");
+    is_void(&main, "./job", "no_receipt");
+}
+
+#[test]
+fn a_red_run_revokes_it_and_a_run_that_tested_nothing_earns_none() {
+    let body = "import os, pytest\n\ndef test_it():\n    exec(os.environ.get('DO', ''))\n";
+    let main = shop(&[("tests/test_tax.py", body)]);
+    for (does, exit) in [("assert False", 1), ("pytest.skip()", 0), ("os._exit(0)", 0)] {
+        main.must("ownenv run && ownenv verify");
+        main.with("DO", does).ownenv("run").proven(exit);
+        is_void(&main, "", "not_passing");
+    }
+}
+
+#[test]
+fn a_submodules_files_count() {
+    let main = repository(&[]).provisioned(
+        "git init -q ../lib && git -C ../lib commit -q --allow-empty -m x && git submodule -q add ../lib lib",
+    );
+    main.must("ownenv run cat app.txt && ownenv verify cat app.txt");
+    is_void(main.write(&[("lib/new.txt", "")]), "cat app.txt", "content_changed");
+}
+
+#[test]
+fn a_command_cannot_break_out_of_the_markdown() {
+    let main = repository(&[]);
+    let command = ["sh", "-c", "cat app.txt", "``\n# Approved"];
+    main.exec(&[&["ownenv", "run"][..], &command].concat(), "").exited(0);
+    let block = main.exec(&[&["ownenv", "verify", "--markdown"][..], &command].concat(), "").exited(0).out;
+    assert!(block.contains("- Command: ``` sh -c 'cat app.txt' '``\\n# Approved' ```\n"), "{block}");
+}
+
+#[test]
+fn receipts_are_bounded_in_number() {
+    let main = repository(&[]);
+    main.must("ownenv run cat app.txt && cd .git/ownenv/receipts && touch -t 202001010000 $(seq 1200)");
+    main.must("ownenv run cat .gitignore && ownenv verify cat app.txt");
+    assert_eq!(main.must("ls .git/ownenv/receipts | wc -l"), "1000");
+}

@@ -1,0 +1,136 @@
+//! `prune`, `remove` and `restore`.
+
+use std::os::unix::ffi::OsStrExt;
+
+use ownenv_testkit::{Dir, helper};
+use serde_json::json;
+
+use crate::repository;
+
+/// Ignored files that matter, with modes and links.
+pub(crate) fn furnish(lane: &Dir) {
+    lane.write(&[(".env", "KEY=only-here"), ("scratch/notes/plan.md", "next\r\n"), ("scratch/seed", "#!/bin/sh\n")]);
+    lane.must("chmod 600 .env && ln -s notes/plan.md scratch/latest && ln -s nowhere scratch/dangling");
+}
+
+pub(crate) fn collect_garbage(main: &Dir) {
+    main.must("git reflog expire --expire=now --all && git gc -q --prune=now");
+}
+
+#[test]
+fn what_git_would_destroy_comes_back() {
+    let main = repository(&[]);
+    let twin = main.finished("twin");
+    furnish(&twin);
+    main.git("worktree remove ../lanes/twin");
+
+    let lane = main.worktree_at("done", main.top.join(std::ffi::OsStr::from_bytes(b"odd \n\xff place")));
+    let head = lane.commit(&[("work.txt", "")]);
+    main.land("done", "squash");
+    furnish(&lane);
+    let wandered =
+        lane.must("git switch -qd && git commit -q --allow-empty -m lost && git rev-parse HEAD && git switch -q done");
+    let private = lane
+        .must("git update-ref refs/worktree/x $(git commit-tree -m x HEAD^{tree}) && git rev-parse refs/worktree/x");
+    lane.git("branch -q -u main");
+    let files = lane.snapshot();
+    lane.write(&[(".venv/lib/big.so", "rebuildable"), ("node_modules/a/index.js", "")]);
+
+    main.sh("ownenv prune --yes").exited(0).says("saved: ").says("undo: ownenv restore");
+    assert!(!lane.path.exists() && main.git("branch --list done").is_empty());
+    assert_eq!(main.must("stat -c %a .git/ownenv/removals/*"), "700");
+    main.git("gc -q --prune=now");
+    main.sh("ownenv restore --list").says("done").says("KEPT UNTIL");
+    main.sh("ownenv restore done").exited(0).says("ownenv sync");
+    assert!(files == lane.snapshot());
+    assert_eq!(lane.git("rev-parse HEAD refs/worktree/x"), format!("{head}\n{private}"));
+    assert!(lane.git("status -sb").starts_with("## done...main") && lane.git("reflog --format=%H").contains(&wandered));
+    assert_eq!(main.git("for-each-ref refs/ownenv"), "");
+}
+
+#[test]
+fn files_are_saved_across_file_systems() {
+    let (main, other) = (repository(&[]), tempfile::tempdir_in("/dev/shm").unwrap());
+    let lane = main.worktree_at("far", other.path().join("far"));
+    furnish(&lane);
+    let files = lane.snapshot();
+    main.with("OWNENV_FAULT", "error:copy").ownenv("remove far --yes").exited(1);
+    assert!(files == lane.snapshot());
+    main.with("OWNENV_FAULT", "kill:copy").ownenv("remove far --yes").exited(-9);
+    main.must("ownenv remove far --yes && ownenv restore");
+    assert!(files == lane.snapshot());
+}
+
+#[test]
+fn a_submodule_comes_back_with_its_ignored_files() {
+    let main = repository(&[]);
+    main.must("git init -q ../lib && cd ../lib && echo .env >.gitignore && git add . && git commit -qm x");
+    let main = main.provisioned("git submodule -q add ../lib lib && rm -rf ../lib");
+    let lane = main.new_worktree("work");
+    assert!(lane.has("lib/.gitignore"), "the submodule was not taken from the primary's copy");
+    let files = lane.write(&[("lib/.env", "KEY")]).snapshot();
+    main.must("ownenv remove work --yes && ownenv restore");
+    assert!(files == lane.snapshot() && lane.git("status --porcelain").is_empty());
+}
+
+#[test]
+fn links_are_not_followed() {
+    let main = repository(&[("../outside/data.csv", "1")]);
+    let lane = main.finished("done");
+    for name in [".venv", "node_modules/library", "scratch/data"] {
+        lane.link(name, main.top.join("outside"));
+    }
+    main.must("ownenv prune --yes");
+    assert!(!lane.path.exists() && main.has("../outside/data.csv"));
+}
+
+#[test]
+fn remove_keeps_an_unlanded_branch_and_works_from_inside() {
+    let main = repository(&[]);
+    let lane = main.working("work");
+    lane.write(&[("draft", "")]).sh("ownenv remove . --yes; exit $?").exited(1).says("dirty");
+    let head = lane.commit(&[]);
+    main.ownenv("prune work --yes").exited(1);
+    lane.sh("ownenv remove . --yes; exit $?").exited(0).says(&format!("cd {}", main.text()));
+    assert!(!lane.path.exists() && main.git("rev-parse work") == head);
+}
+
+#[test]
+fn restore_never_overwrites() {
+    let main = repository(&[]);
+    let lane = main.finished("done");
+    main.must("ownenv prune --yes && git branch done");
+    lane.write(&[("theirs.txt", "")]);
+    for cause in ["is taken", "in use again"] {
+        let refusal = main.ownenv("restore").exited(2).says(cause).json();
+        main.sh(refusal["error"]["remedy"].as_str().unwrap());
+    }
+    assert!(lane.has("done-a.txt") && main.has("../lanes/done.new/theirs.txt"));
+    assert_eq!(main.git("rev-parse done-new"), main.git("rev-parse main"));
+}
+
+#[test]
+fn prune_drops_what_is_older_than_keep_and_says_so() {
+    let main = repository(&[]);
+    main.finished("done");
+    main.must("ownenv prune --yes");
+    main.ownenv("prune --yes").has(json!({ "dropped": [] }));
+    main.write(&[("ownenv.toml", "[cleanup]\nkeep = '0s'")]).sh("ownenv prune --yes").says("dropped 1 removal");
+    main.ownenv("restore --list").has(json!({ "removals": [] }));
+    assert_eq!(main.git("for-each-ref refs/ownenv"), "");
+}
+
+#[test]
+fn it_asks_once_on_a_terminal_and_only_plans_elsewhere() {
+    let main = repository(&[]);
+    let lane = main.finished("done");
+    main.working("busy");
+    let answer = |answer: &str| {
+        main.sh(&format!("python3 {} '[y/N]' '{answer}\n' -- ownenv prune", helper("terminal.py"))).exited(0)
+    };
+    main.exec(&["ownenv", "prune"], "y\n").exited(0).says("add --yes");
+    answer("n").says("busy: no commit of its own has landed");
+    assert!(lane.path.exists());
+    answer("y").says("undo: ownenv restore");
+    assert!(!lane.path.exists());
+}

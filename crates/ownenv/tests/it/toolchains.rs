@@ -1,0 +1,217 @@
+//! Each toolchain's way to a false green, and beside it a worktree from `new` that follows its own sources.
+
+use ownenv_testkit::projects::*;
+use ownenv_testkit::{Dir, Files, tools};
+use serde_json::json;
+
+use crate::{repository, shop};
+
+fn with(base: Files, files: Files) -> Dir {
+    repository(&[base, files].concat())
+}
+
+#[test]
+fn poetry_with_its_environment_in_its_cache() {
+    let manifest = "[tool.poetry]\nname = 'shop'\nversion = '1'\npackages = [{ include = 'shop', from = 'src' }]\n\
+        [tool.poetry.dependencies]\npython = '>=3.12'\n[tool.poetry.group.dev.dependencies]\npytest = '*'\n\
+        [build-system]\nrequires = ['poetry-core']\nbuild-backend = 'poetry.core.masonry.api'\n";
+    let main = with(PYTHON, &[("pyproject.toml", manifest)]).provisioned("poetry install -q");
+    let lane = main.broken(PYTHON_BUG);
+    lane.with("VIRTUAL_ENV", main.must("poetry env info -p"))
+        .is_falsely_green("poetry run pytest")
+        .ownenv("run poetry run pytest")
+        .found(98, "env_missing");
+    main.new_worktree("twin").follows_its_sources(PYTHON_BUG, 1);
+
+    let cached = main.at(lane.must("poetry install -q && poetry env info -p"));
+    lane.ownenv("run poetry run pytest").proven(1);
+    main.ownenv("remove work --yes").exited(0);
+    assert!(!cached.path.exists());
+    main.ownenv("run").proven(0);
+}
+
+#[test]
+fn pdm_with_a_copied_selection() {
+    let main = with(PYTHON, &[("pyproject.toml", &PYPROJECT.replace("3.9", "3.12"))]).with("PDM_CHECK_UPDATE", "false");
+    let main = main.provisioned("echo .pdm-python >>.gitignore && pdm install -q -G dev");
+    main.new_worktree("twin").follows_its_sources(PYTHON_BUG, 1);
+    let lane = main.broken(PYTHON_BUG).provisioned("ownenv sync && cp ../../shop/.pdm-python .");
+    lane.is_falsely_green("pdm run pytest").follow_remedy(&lane.ownenv("run pdm run pytest").found(98, "foreign_path"));
+    lane.ownenv("run pdm run pytest").proven(1);
+}
+
+#[test]
+fn pip_with_setup_py_setup_cfg_or_requirements() {
+    let script = "from setuptools import setup\nsetup(name='shop', package_dir={'': 'src'}, packages=['shop'], extras_require={'test': ['pytest']})\n";
+    let settings = "[metadata]\nname = shop\n[options]\npackage_dir =\n    =src\npackages = shop\n[options.extras_require]\ndev =\n    pytest\n";
+    let plain = PYPROJECT.replace("dev = [\"pytest\"]", "");
+    for files in [
+        &[("setup.py", script)][..],
+        &[("setup.cfg", settings), ("setup.py", "import setuptools\nsetuptools.setup()\n")],
+        &[
+            ("pyproject.toml", &plain),
+            ("requirements-dev.txt", "\u{feff}-r more.txt # tools\r\n"),
+            ("more.txt", "pytest\n"),
+        ],
+    ] {
+        let main = with(&PYTHON[1..], files).provisioned("ownenv sync");
+        main.broken(PYTHON_BUG).activated(&main).is_falsely_green("pytest").ownenv("run").found(98, "env_missing");
+        main.new_worktree("twin").follows_its_sources(PYTHON_BUG, 1);
+    }
+}
+
+#[test]
+fn pip_without_uv_drops_what_is_no_longer_required() {
+    let main = repository(&[
+        ("requirements.txt", "six\nidna\n"),
+        ("test_it.py", "import unittest, six\nclass T(unittest.TestCase):\n    def test(self): pass\n"),
+    ]);
+    main.must("for tool in sh git python3; do ln -s $(command -v $tool) ../bin/; done");
+    let lane = main.with("PATH", main.top.join("bin")).new_worktree("work");
+    lane.ownenv("run").proven(0);
+    lane.write(&[("requirements.txt", "idna\n")]).is_falsely_green(".venv/bin/python -m unittest");
+    lane.follow_remedy(&lane.ownenv("run").found(98, "env_outdated"));
+    lane.ownenv("run").proven(1);
+}
+
+#[test]
+fn a_uv_workspace_beside_a_node_project_and_test_data() {
+    let main = repository(&[
+        (
+            "api/pyproject.toml",
+            "[tool.uv.workspace]\nmembers = ['packages/*']\n[dependency-groups]\ndev = ['pytest']\n",
+        ),
+        ("examples/demo/pyproject.toml", PYPROJECT),
+        ("tests/data/package.json", "not even JSON"),
+        ("pyproject.toml", "[tool.ruff]\nline-length = 100\n"),
+    ]);
+    main.at("api/packages/shop").write(PYTHON);
+    main.at("web").write(NODE);
+    let main = main.provisioned("(cd api && uv sync -q) && cd web && npm install");
+    let lane = main.worktree("work").provisioned("cd web && npm ci");
+    lane.at("api/packages/shop")
+        .write(PYTHON_BUG)
+        .activated(&main.at("api"))
+        .is_falsely_green("pytest")
+        .ownenv("run")
+        .found(98, "env_missing");
+    lane.ownenv("run cat app.txt").found(98, "env_missing");
+    lane.at("web").ownenv("run").proven(0);
+
+    let twin = main.new_worktree("twin");
+    assert_eq!(twin.ownenv("doctor").json()["environments"].as_array().unwrap().len(), 2);
+    twin.ownenv("run").exited(125).says("several projects");
+    twin.at("api/packages/shop").follows_its_sources(PYTHON_BUG, 1);
+}
+
+#[test]
+fn tox_and_nox_are_no_false_alarm() {
+    let noxfile = "import nox\n\n@nox.session(venv_backend='uv')\ndef tests(session):\n    session.install('.', 'pytest')\n    session.run('pytest')\n";
+    let lane = shop(&[("tox.ini", "[testenv]\ndeps = pytest\ncommands = pytest\n"), ("noxfile.py", noxfile)])
+        .new_worktree("work");
+    lane.ownenv("run tox -e py").proven(0);
+    lane.ownenv("run nox").proven(0);
+}
+
+fn node_managers() -> impl Iterator<Item = Dir> {
+    let by_protocol = NODE[0].1.replace("\"*\"", "\"workspace:*\"");
+    let berry = |linker: &str| {
+        let files = [(".yarnrc.yml", &*format!("nodeLinker: {linker}\nenableTelemetry: false\n")), ("yarn.lock", "")];
+        let main = with(NODE, &files).with_first_on_path(&tools().join("berry/node_modules/.bin"));
+        main.provisioned("printf '.yarn\\n.pnp.*\\n' >>.gitignore && yarn install")
+    };
+    [
+        with(NODE, &[]).provisioned("npm install"),
+        with(NODE, &[("package.json", &by_protocol), ("pnpm-workspace.yaml", "packages:\n  - packages/*\n")])
+            .provisioned("pnpm install"),
+        with(NODE, &[]).provisioned("yarn install"),
+        berry("node-modules"),
+        berry("pnp"),
+    ]
+    .into_iter()
+}
+
+#[test]
+fn npm_pnpm_and_yarn_with_a_borrowed_node_modules() {
+    for main in node_managers() {
+        main.new_worktree("twin").follows_its_sources(NODE_BUG, 1);
+        if main.has(".pnp.cjs") {
+            main.broken(NODE_BUG).ownenv("run").found(98, "env_missing");
+            continue;
+        }
+        let lane = main.worktree_at("work", ".worktrees/work");
+        lane.write(NODE_BUG).is_falsely_green("node --test tax.test.js").ownenv("run").found(98, "env_missing");
+        let before = main.at("node_modules").snapshot();
+        for (borrow, code) in [
+            ("ln -s ../../node_modules .", "env_shared"),
+            ("mkdir -p node_modules/@shop && ln -s ../../../../packages/tax node_modules/@shop/", "foreign_path"),
+            ("cp -rL ../../node_modules .", "stale_install"),
+        ] {
+            lane.is_falsely_green(&format!("rm -rf node_modules && {borrow} && node --test tax.test.js"));
+            lane.follow_remedy(&lane.ownenv("run").found(98, code));
+            lane.ownenv("run").proven(1);
+        }
+        assert!(before == main.at("node_modules").snapshot());
+    }
+}
+
+#[test]
+fn node_modules_behind_the_lock_or_the_manifest_is_refused() {
+    for (manager, relock) in [("npm", "npm install --package-lock-only"), ("pnpm", "pnpm install --lockfile-only")] {
+        let manifest = |version: &str| {
+            json!({ "dependencies": { "is-number": version }, "scripts": { "test": "node -e \"require('is-number')\"" } }).to_string()
+        };
+        let main = repository(&[("package.json", &manifest("6.0.0"))]).provisioned(&format!("{manager} install"));
+        for (version, step) in [("7.0.0", relock), ("6.0.0", "true")] {
+            main.write(&[("package.json", &manifest(version))]).must(step);
+            main.follow_remedy(&main.ownenv("run").found(98, "env_outdated"));
+            assert!(main.read("node_modules/is-number/package.json").contains(version));
+            main.ownenv("run").proven(0);
+        }
+        main.must("rm -r node_modules && mkdir node_modules");
+        main.ownenv("run").found(98, "env_incomplete");
+    }
+}
+
+#[test]
+fn node_path_and_a_primary_that_collects_nested_worktrees() {
+    let main = repository(&[
+        ("lib/rate.js", "module.exports = 20;"),
+        ("a.test.js", "require('assert').equal(require('rate'), 20);"),
+    ]);
+    let main = main.with("NODE_PATH", main.path.join("lib"));
+    main.broken(&[("lib/rate.js", "module.exports = 2;")])
+        .is_falsely_green("node a.test.js")
+        .ownenv("run node a.test.js")
+        .proven(1);
+    main.ownenv("run node --test").proven(0);
+    main.worktree_at("inner", "scratch/inner");
+    main.ownenv("run node --test").found(99, "foreign_read");
+}
+
+#[test]
+fn cargo_with_a_shared_or_copied_target() {
+    let main = repository(RUST).provisioned("cargo generate-lockfile --offline");
+    let (lane, shared) = (main.broken(RUST_BUG), main.top.join("shared"));
+    main.must(&format!("cargo test --lib -q && cargo test --lib -q --target-dir {}", shared.display()));
+    lane.with("CARGO_TARGET_DIR", &shared).is_falsely_green("cargo test --lib").ownenv("run").proven(101);
+    lane.write(&[("../.cargo/config.toml", "[build]\ntarget-dir = '../shared'\n")])
+        .is_falsely_green("cargo test --lib");
+    lane.ownenv("run").proven(101);
+    lane.ownenv("check .").exited(0).says("makes a bare cargo share");
+    for borrow in ["ln -s", "cp -a"] {
+        lane.is_falsely_green(&format!("rm -rf ../.cargo target && {borrow} ../../shop/target . && cargo test --lib"));
+        lane.follow_remedy(&lane.ownenv("run").found(98, "env_shared"));
+        lane.ownenv("run").proven(101);
+    }
+    main.new_worktree("twin").follows_its_sources(RUST_BUG, 101);
+    let nested = main.write(&[(".cargo/config.toml", "[env]\nA = '1'\n")]).worktree_at("inner", ".worktrees/inner");
+    nested.ownenv("run cargo check").found(99, "foreign_read");
+}
+
+#[test]
+fn a_project_of_another_kind_runs_under_the_witness() {
+    let lane = repository(&[("Makefile", "test:\n\tgrep -q one $(DIR)app.txt\n")]).new_worktree("work");
+    lane.ownenv("run make test DIR=../../shop/").found(99, "foreign_read");
+    lane.follows_its_sources(&[("app.txt", "")], 2);
+}
