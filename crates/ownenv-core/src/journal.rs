@@ -1,6 +1,6 @@
 //! The record of a removal: what went, what is kept of it, and how far the work has come.
 //!
-//! `removals/<id>/` holds `removal.json`, the saved `files`, and `git`, the worktree's private git directory.
+//! `removals/<id>/` holds `removal.json`, the saved `files`, the branch's `reflog`, and `git`, the worktree's private git directory.
 
 use std::path::PathBuf;
 

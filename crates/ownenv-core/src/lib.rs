@@ -11,6 +11,8 @@ mod config;
 mod error;
 mod finding;
 mod forge;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 pub mod inspect;
 mod journal;
 mod landed;

@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -23,9 +23,16 @@ const INHERITED: [&str; 9] = ["SSL_", "_PROXY", "_proxy", "CA_", "_CERT", "_INDE
 const IGNORED: &str =
     ".venv\n__pycache__/\n*.egg-info/\nbuild/\n.worktrees/\nvendor/\n.env\nnode_modules\ntarget\nscratch/\n";
 
-/// Where `scripts/tools` has put the tools.
+/// Where the tools are. They are installed at first use.
 pub fn tools() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../.tools").canonicalize().expect("scripts/tools has been run")
+    static DIR: LazyLock<PathBuf> = LazyLock::new(|| {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap();
+        let turn = std::fs::File::open(root.join("scripts/tools")).unwrap();
+        turn.lock().unwrap();
+        assert!(Command::new(root.join("scripts/tools")).status().unwrap().success(), "scripts/tools failed");
+        root.join(".tools")
+    });
+    DIR.clone()
 }
 
 /// The path of a script in `helpers/`.

@@ -92,7 +92,10 @@ class Guard:
                 yield from getattr(module, "MAPPING", {}).values()
 
     def pytest_collection_finish(self) -> None:
-        self.check_code()
+        try:
+            self.check_code()
+        except SystemExit:
+            sys.modules["pytest"].exit("this would test another checkout", returncode=98)
 
 
 def main() -> None:

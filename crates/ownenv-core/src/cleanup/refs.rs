@@ -17,6 +17,9 @@ pub(super) fn rescue(repo: &Repo, checkout: &Checkout, removal: &Removal) -> Res
     let mut logs = reflog::read(repo, &checkout.git_dir, "HEAD")?;
     if let Some(branch) = removal.branch.as_ref().filter(|_| removal.head.is_some()) {
         logs.extend(reflog::of_branch(repo, branch)?);
+        if let Ok(log) = std::fs::read(log_file(repo, branch)) {
+            fs_err::write(removal.dir(repo).join("reflog"), log)?;
+        }
     }
     let mut logged: BTreeSet<_> = logs.into_iter().flat_map(|entry| [entry.from, entry.to]).collect();
     logged.extend(std::fs::read_to_string(checkout.git_dir.join("ORIG_HEAD")).map(|id| id.trim().into()));
@@ -59,6 +62,10 @@ pub(super) fn rescue(repo: &Repo, checkout: &Checkout, removal: &Removal) -> Res
     let orders: String =
         head.chain(tips.iter().enumerate().map(|(at, id)| format!("update {prefix}/{at} {id}\n"))).collect();
     git(repo).args(["update-ref", "--stdin"]).input(orders).run()
+}
+
+fn log_file(repo: &Repo, branch: &str) -> std::path::PathBuf {
+    repo.common_dir.join("logs/refs/heads").join(branch)
 }
 
 pub(super) fn drop_rescued(repo: &Repo, removal: &Removal) -> Result<()> {
@@ -105,10 +112,12 @@ pub(super) fn restore_branch(repo: &Repo, removal: &Removal) -> Result<()> {
         for (key, value) in &removal.branch_settings {
             git(repo).args(["config", "--replace-all", &format!("branch.{branch}.{key}"), value]).run()?;
         }
-        let name = format!("refs/heads/{branch}");
-        git(repo)
-            .args(["update-ref", "--create-reflog", "-m", "branch: Created from a removal", &name, head, ""])
-            .run()?;
+        let (name, log) = (format!("refs/heads/{branch}"), log_file(repo, branch));
+        if let (Ok(kept), Some(dir)) = (std::fs::read(removal.dir(repo).join("reflog")), log.parent()) {
+            fs_err::create_dir_all(dir)?;
+            fs_err::write(&log, kept)?;
+        }
+        git(repo).args(["update-ref", "--create-reflog", "-m", reflog::RESTORED, &name, head, ""]).run()?;
     }
     Ok(())
 }

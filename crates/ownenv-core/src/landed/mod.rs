@@ -90,7 +90,8 @@ impl<'a> Prover<'a> {
             // A rebase of a branch without commits is logged too, so it counts only after one that was written.
             if entry.made_a_commit() {
                 written = true;
-                if self.is_ancestor(&entry.to, head)? {
+                // A commit that git has since collected is no ancestor.
+                if self.is_ancestor(&entry.to, head).unwrap_or(false) {
                     return Ok(true);
                 }
             }

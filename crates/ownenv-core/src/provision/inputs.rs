@@ -141,8 +141,10 @@ pub(crate) fn fill_submodules(repo: &Repo, checkout: &Checkout, progress: &dyn P
         };
         let own = repo.common_dir.join("modules").join(name);
         let url = repo.settings()?.get(&format!("submodule.{name}.url")).filter(|_| own.is_dir());
-        let borrow =
-            |url| update(&["protocol.file.allow=always".into(), format!("url.{}.insteadOf={url}", own.display())]);
+        let borrow = |url: &str| {
+            update(&["protocol.file.allow=always".into(), format!("submodule.{name}.url={}", own.display())])?;
+            crate::repo::git(&dir).args(["remote", "set-url", "origin", "--", url]).run()
+        };
         // Tests that need it will fail and say so, and the others should not be held up.
         if url.is_none_or(|url| borrow(url).is_err())
             && let Err(error) = update(&[])

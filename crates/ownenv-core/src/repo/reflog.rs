@@ -8,6 +8,9 @@ use jiff::Timestamp;
 use super::{Repo, git};
 use crate::Result;
 
+/// The message for a branch that `restore` makes again. It was deleted because its own commits had landed.
+pub(crate) const RESTORED: &str = "ownenv: restored";
+
 pub(crate) struct Entry {
     /// Zeros in the entry that made the ref, and empty if it is not known.
     pub(crate) from: String,
@@ -20,7 +23,8 @@ impl Entry {
     /// Whether a commit was written here, and not just moved to.
     pub(crate) fn made_a_commit(&self) -> bool {
         let verb = self.message.split([' ', ':']).next().unwrap_or_default();
-        matches!(verb, "commit" | "cherry-pick" | "revert" | "am") && !self.message.ends_with("fast-forward")
+        self.message == RESTORED
+            || matches!(verb, "commit" | "cherry-pick" | "revert" | "am") && !self.message.ends_with("fast-forward")
     }
 }
 

@@ -63,14 +63,14 @@ fn read_file(file: &Path, separator: &str, results: &mut Results) -> Result<(), 
     parse(BufReader::new(file), separator, results)
 }
 
-pub(super) fn parse(source: impl BufRead, separator: &str, results: &mut Results) -> Result<(), Failure> {
+pub(crate) fn parse(source: impl BufRead, separator: &str, results: &mut Results) -> Result<(), Failure> {
     let mut reader = quick_xml::Reader::from_reader(quick_xml::encoding::DecodingReader::new(source));
     reader.config_mut().expand_empty_elements = true;
     let (mut buffer, mut seen) = (Vec::new(), BTreeMap::new());
     // For each open element, the name of the suite that it is in.
     let mut open: Vec<String> = Vec::new();
     let mut case: Option<(String, State, String)> = None;
-    let (mut has_suite, mut is_in_failure) = (false, false);
+    let (mut has_suite, mut is_in_failure, mut detail) = (false, false, String::new());
     loop {
         buffer.clear();
         match reader.read_event_into(&mut buffer)? {
@@ -98,13 +98,19 @@ pub(super) fn parse(source: impl BufRead, separator: &str, results: &mut Results
                     return Err(format!("nested over the limit of {DEPTH_LIMIT} levels").into());
                 }
             }
-            Event::Text(text) if is_in_failure => {
-                if let Some((.., message)) = case.as_mut().filter(|(.., message)| message.trim().is_empty()) {
-                    *message = text.to_string();
-                }
+            Event::Text(text) if is_in_failure => keep(&mut detail, &text),
+            Event::CData(text) if is_in_failure => keep(&mut detail, &text),
+            Event::GeneralRef(name) if is_in_failure => {
+                keep(&mut detail, &quick_xml::escape::unescape(&format!("&{};", &*name)).unwrap_or_default());
             }
             Event::End(element) => {
-                is_in_failure = false;
+                // The text is better if the attribute is only its first line. Otherwise it is a whole traceback.
+                if let Some((.., message)) =
+                    case.as_mut().filter(|(.., it)| is_in_failure && detail.trim_start().starts_with(it.as_str()))
+                {
+                    *message = detail.clone();
+                }
+                (is_in_failure, detail) = (false, String::new());
                 let suite = open.pop().unwrap_or_default();
                 if let Some((id, state, message)) = case.take_if(|_| element.local_name().as_ref() == "testcase") {
                     let id = results.distinct(&mut seen, &suite, id);
@@ -117,6 +123,10 @@ pub(super) fn parse(source: impl BufRead, separator: &str, results: &mut Results
             _ => {}
         }
     }
+}
+
+fn keep(detail: &mut String, more: &str) {
+    detail.extend(more.chars().take((4 * super::MESSAGE_LIMIT).saturating_sub(detail.len())));
 }
 
 fn attribute(element: &BytesStart, name: &str) -> Result<String, Failure> {
@@ -139,11 +149,11 @@ mod tests {
     }
 
     const REPORT: &str = r#"<testsuites><testsuite name="s"><testcase classname="a" name="x &amp; y"/>
-        <testcase name=""><skipped/></testcase><testcase name=""><error>boom</error></testcase></testsuite></testsuites>"#;
+        <testcase name="b"><skipped/></testcase><testcase name="b"><error>boom</error></testcase></testsuite></testsuites>"#;
 
     #[test]
     fn each_case_has_its_own_id_and_state() {
-        let wanted = [("a::x & y".into(), State::Passed), ("".into(), State::Skipped), ("b #2".into(), State::Failed)];
+        let wanted = [("a::x & y".into(), State::Passed), ("b".into(), State::Skipped), ("b #2".into(), State::Failed)];
         assert_eq!(states(REPORT).unwrap(), wanted);
         assert_eq!(states(&format!("\u{feff}{}", REPORT.replace('\n', "\r\n"))).unwrap(), wanted);
     }

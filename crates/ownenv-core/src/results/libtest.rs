@@ -60,7 +60,7 @@ struct Block {
     summary: Option<Counts>,
 }
 
-pub(super) fn parse(stdout: impl Read, stderr: impl Read) -> Option<Results> {
+pub(crate) fn parse(stdout: impl Read, stderr: impl Read) -> Option<Results> {
     let mut blocks: Vec<Block> = Vec::new();
     for line in lines(stdout) {
         let is_start = line

@@ -3,8 +3,8 @@
 //! pytest, unittest, vitest, jest and `node --test` report through a hook each (see `hooks/`), all in one format.
 
 mod hooked;
-mod junit;
-mod libtest;
+pub(crate) mod junit;
+pub(crate) mod libtest;
 mod nextest;
 
 use std::collections::BTreeMap;

@@ -11,7 +11,7 @@ use tempfile::{TempDir, TempPath};
 
 use super::observer::Observer;
 use crate::process::Variables;
-use crate::store::{self, Store};
+use crate::store;
 use crate::toolchain::python::{HOOK_PREFIX, Venv};
 use crate::toolchain::{Language, Project};
 use crate::{Result, paths};
@@ -48,10 +48,10 @@ pub(super) struct Hooks {
 }
 
 impl Hooks {
-    pub(super) fn install(store: &Store, projects: &[&Project]) -> Result<Self> {
+    pub(super) fn install(projects: &[&Project]) -> Result<Self> {
         let dir = tempfile::Builder::new().prefix("ownenv-").tempdir()?;
-        // Kept between runs where the store can be written, so that Python keeps the bytecode too.
-        let code = cached_code(store).or_else(|_| unpack(dir.path()).map(|()| dir.path().to_path_buf()))?;
+        // Kept between runs where that is possible, so that Python keeps the bytecode too.
+        let code = cached_code().map_or_else(|| unpack(dir.path()).map(|()| dir.path().to_path_buf()), Ok)?;
         let pythons: Vec<_> = projects.iter().filter(|project| project.language() == Language::Python).collect();
         let loaders: Vec<_> =
             pythons.iter().filter_map(|project| loader(&project.environment, &code, dir.path())).collect();
@@ -123,17 +123,22 @@ fn unpack(dir: &Path) -> Result<()> {
     Ok(())
 }
 
-fn cached_code(store: &Store) -> Result<PathBuf> {
-    let dir = store.path("hooks").join(store::digest(FILES.iter().map(|(_, content)| content)));
-    let is_whole =
+/// Not in the store: from there, Node and Yarn would search upward into the primary checkout.
+fn cached_code() -> Option<PathBuf> {
+    let cache =
+        std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    let all = cache.filter(|cache| cache.is_absolute())?.join("ownenv/hooks");
+    let dir = all.join(store::digest(FILES.iter().map(|(_, content)| content)));
+    let is_there =
         |(name, content): &(&str, &str)| dir.join(name).metadata().is_ok_and(|meta| meta.len() == content.len() as u64);
-    if !FILES.iter().all(is_whole) {
-        let _lock = store.lock("hooks")?;
-        if !FILES.iter().all(is_whole) {
-            unpack(&dir)?;
-        }
+    if !FILES.iter().all(is_there) {
+        fs_err::create_dir_all(&all).ok()?;
+        let draft = tempfile::tempdir_in(all).ok()?;
+        unpack(draft.path()).ok()?;
+        // Another run may have been quicker.
+        let _ = fs_err::rename(draft.path(), &dir);
     }
-    Ok(dir)
+    FILES.iter().all(is_there).then_some(dir)
 }
 
 fn loader(environment: &Path, code: &Path, run: &Path) -> Option<TempPath> {

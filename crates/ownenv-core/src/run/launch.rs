@@ -82,7 +82,7 @@ impl Cleared<'_> {
         if self.projects.iter().any(|project| project.language() == Language::Python) {
             python::drop_stale_bytecode(&site.checkout.root, self.launch.files);
         }
-        let mut hooks = Hooks::install(&site.repo.store, &self.projects)?;
+        let mut hooks = Hooks::install(&self.projects)?;
         if self.launch.is_compared {
             hooks.wish("compared", "")?;
         }

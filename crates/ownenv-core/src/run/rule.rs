@@ -37,9 +37,15 @@ impl Rule<'_> {
             let dir = file.ancestors().nth(Path::new(name).components().count());
             relative.ends_with(name) && dir.is_some_and(|dir| self.root.starts_with(dir)) && (self.has_own)(name)
         };
-        if relative.iter().any(|part| part == ".git") {
-            Ruling::Harmless
-        } else if !was_obeyed && self.root.starts_with(other) && PROBED_UPWARD.split(' ').any(|name| is_probe(&name)) {
+        // To learn whether a workspace above includes this worktree, npm reads the manifests of all its members.
+        let is_member = || {
+            relative.ends_with("package.json")
+                && relative.iter().all(|part| part != "node_modules")
+                && (self.has_own)("package.json")
+        };
+        let is_upward =
+            self.root.starts_with(other) && (PROBED_UPWARD.split(' ').any(|name| is_probe(&name)) || is_member());
+        if relative.iter().any(|part| part == ".git") || is_upward && !was_obeyed {
             Ruling::Harmless
         } else if self.allow.covers(relative) {
             Ruling::Allowed
@@ -95,6 +101,8 @@ mod tests {
         assert_eq!(judge("/shop/.w/a", ".cargo/config.toml", false), Ruling::Harmless);
         assert_eq!(judge("/shop.w/a", "pyproject.toml", false), Ruling::Leak, "not an ancestor");
         assert_eq!(judge("/shop/.w/a", "api/pyproject.toml", false), Ruling::Leak, "not on the way up");
+        assert_eq!(judge("/shop/.w/a", "packages/tax/package.json", false), Ruling::Harmless);
+        assert_eq!(judge("/shop/.w/a", "node_modules/tax/package.json", false), Ruling::Leak, "a dependency");
         assert_eq!(judge("/shop/.w/a", "conftest.py", false), Ruling::Leak, "not probed");
         assert_eq!(judge("/shop/.w/a", "tox.ini", false), Ruling::Leak, "none of its own");
         assert_eq!(judge("/shop/.w/a", "pyproject.toml", true), Ruling::Leak, "obeyed");

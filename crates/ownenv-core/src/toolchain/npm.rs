@@ -69,9 +69,15 @@ struct Locked {
     dev_optional: bool,
     peer: bool,
     extraneous: bool,
+    link: bool,
     dependencies: BTreeMap<String, String>,
     dev_dependencies: BTreeMap<String, String>,
     optional_dependencies: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+struct Installed {
+    version: Option<String>,
 }
 
 fn against_lock(site: &Site, project: &Project, file: &Path) -> Result<Option<Finding>> {
@@ -85,13 +91,28 @@ fn against_lock(site: &Site, project: &Project, file: &Path) -> Result<Option<Fi
     if !stale.is_empty() {
         return Ok(Some(site.stale_lock(project, file, &stale, "npm install --package-lock-only")));
     }
-    let record = text::read_json::<Lock>(&project.environment.join(".package-lock.json"), text::LOCK_LIMIT)?;
-    // The first version of the format has no such list.
-    let Some(Lock { packages: found }) = record.filter(|_| !wanted.is_empty()) else { return Ok(None) };
-    let differs = |(path, it): &(&String, &Locked)| wanted.get(*path).is_none_or(|locked| locked.version != it.version);
-    let is_absent = |(path, it): &(&String, &Locked)| {
-        !(it.optional || it.dev_optional || it.peer || it.extraneous || found.contains_key(*path))
+    // npm's own record of what it installed is no evidence: `--package-lock-only` rewrites that too.
+    let differs = |(path, it): &(&String, &Locked)| {
+        let installed =
+            text::read_json::<Installed>(&project.dir().join(path).join("package.json"), text::SETTINGS_LIMIT);
+        match (installed, &it.version) {
+            (Ok(None), _) => !(it.optional || it.dev_optional || it.peer || it.extraneous || it.link),
+            (Ok(Some(Installed { version: Some(found) })), Some(locked)) => {
+                found.trim_start_matches(['v', '=']).split('+').next() != locked.split('+').next()
+            }
+            _ => false,
+        }
     };
-    let names = found.iter().filter(differs).chain(wanted.iter().filter(is_absent));
-    Ok(site.behind_lock(project, file, names.filter_map(|(path, _)| Some(path.rsplit_once("node_modules/")?.1))))
+    let locked = wanted.iter().filter(|(path, _)| path.contains("node_modules/"));
+    let mut names: Vec<String> = locked.filter(differs).map(|(path, _)| path.clone()).collect();
+    // The first version of the format has no such list.
+    let present = node::packages_in(&project.environment).map(|entry| entry.path()).filter(|_| !wanted.is_empty());
+    let present = present
+        .filter(|dir| !paths::name(dir).starts_with('.') && !dir.is_symlink() && dir.join("package.json").exists());
+    names.extend(
+        present
+            .map(|dir| paths::relative(&dir, project.dir()).display().to_string())
+            .filter(|path| !wanted.contains_key(path)),
+    );
+    Ok(site.behind_lock(project, file, names.iter().filter_map(|path| Some(path.rsplit_once("node_modules/")?.1))))
 }

@@ -8,15 +8,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::agents;
+use super::conftest::{GUARD_FILE, with_guard};
 use super::edits::Edits;
 use crate::args::Init;
 
-const GUARD_FILE: &str = "_ownenv_guard.py";
-/// As an `if`, since linters allow one before a file's imports.
-const GUARD_CALL: &str = r#"# Stops a pytest that would test another checkout's code.
-if __import__("os").path.exists(_guard := __file__[:-11] + "_ownenv_guard.py"):
-    __import__("runpy").run_path(_guard)
-"#;
 const HOOK_CALL: &str = r#"# A new worktree gets its own environment. git gives it a previous head of zeros.
 case "$1" in *[!0]*) ;; *) if command -v ownenv >/dev/null; then ownenv hook post-checkout || :; fi ;; esac
 "#;
@@ -55,45 +50,6 @@ pub(crate) fn init(repo: &Repo, args: &Init) -> Result<InitReport> {
     Ok(InitReport { written: written.iter().map(|path| path.display().to_string()).collect() })
 }
 
-/// The call goes first, since an import below it may fail in the wrong environment. Only the comments at the top, the
-/// docstring and `__future__` imports have to stay above it.
-fn with_guard(source: &str) -> String {
-    if source.contains(GUARD_FILE) {
-        return source.into();
-    }
-    let (mut at, mut end) = (0, 0);
-    while at < source.len() {
-        let rest = &source[at..];
-        let line = rest.lines().next().unwrap_or_default();
-        let unprefixed = line.trim_start_matches(['r', 'R', 'u', 'U']);
-        let quotes = ["\"\"\"", "'''", "\"", "'"].into_iter().find(|quotes| unprefixed.starts_with(quotes));
-        let body = line.len() - unprefixed.len() + quotes.map_or(0, str::len);
-        let close = match quotes {
-            Some(quotes) => rest[body..]
-                .match_indices(quotes)
-                .map(|(found, _)| body + found)
-                .find(|at| !rest[..*at].ends_with('\\')),
-            None if line.starts_with("from __future__") && line.contains('(') => rest.find(')'),
-            None if line.starts_with("from __future__") || line.starts_with('#') || line.trim().is_empty() => Some(0),
-            None => None,
-        };
-        let Some(close) = close else { break };
-        let is_header =
-            !line.starts_with('#') || at == end && (at == 0 || source[..at].lines().all(|line| line.starts_with('#')));
-        at += rest[close..].find('\n').map_or(rest.len(), |length| close + length + 1);
-        if is_header && !line.trim().is_empty() {
-            end = at;
-        }
-    }
-    let (head, tail) = (source[..end].trim_end(), source[end..].trim_start_matches('\n'));
-    let gap = if ["def ", "class ", "@", "async "].iter().any(|start| tail.starts_with(start)) { "\n\n" } else { "\n" };
-    format!(
-        "{head}{}{GUARD_CALL}{}{tail}",
-        if head.is_empty() { "" } else { "\n\n" },
-        if tail.is_empty() { "" } else { gap }
-    )
-}
-
 /// Adds the call right under the `#!` line, where an `exit` further down cannot skip it. Says no if the hook is not a
 /// shell script of this repository's own.
 fn call_from_hook(hook: &Path, edits: &mut Edits) -> Result<bool> {
@@ -124,28 +80,4 @@ fn wrap_hook(hook: &Path) -> Result<PathBuf> {
     let chain = r#"if [ -x "$0.before-ownenv" ]; then exec "$0.before-ownenv" "$@"; fi"#;
     fs_err::write(hook, format!("#!/bin/sh\n{HOOK_CALL}{chain}\n"))?;
     Ok(hook.into())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_guard_goes_under_what_python_wants_first() {
-        for (head, tail) in [
-            ("", ""),
-            ("", "import os\n"),
-            ("#!/usr/bin/env python\n# Licence", "import os\n"),
-            (
-                "r'''Doc\n\nimport x\n'''\n# why\nfrom __future__ import (\n    annotations,\n)",
-                "# About os.\nimport os\n",
-            ),
-            ("\"One line.\"", "rate = 1"),
-        ] {
-            let guarded = with_guard(&format!("{head}\n{tail}"));
-            let (before, after) = guarded.split_once(GUARD_CALL).unwrap();
-            assert_eq!((before.trim(), after.trim()), (head, tail.trim()));
-            assert_eq!(with_guard(&guarded), guarded);
-        }
-    }
 }

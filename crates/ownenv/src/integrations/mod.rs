@@ -1,6 +1,7 @@
 //! How ownenv is reached without anybody typing it: through git, pytest and coding agents.
 
 mod agents;
+mod conftest;
 mod edits;
 pub(crate) mod hook;
 pub(crate) mod init;

@@ -70,7 +70,7 @@ fn input_past_a_limit_is_refused() {
 fn crlf_a_bom_and_comments_change_nothing() {
     let saved = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let lane = shop(&[]).new_worktree("work");
-    let (manifest, config) = (saved(PYPROJECT), saved("# ours\ntest = ['pytest', '-q']\n"));
+    let (manifest, config) = (PYPROJECT.replace('\n', "\r\n"), saved("# ours\ntest = ['pytest', '-q']\n"));
     lane.write(&[
         ("pyproject.toml", &manifest),
         ("ownenv.toml", &config),

@@ -121,7 +121,7 @@ pub(super) fn test_command(project: &Project) -> Option<Vec<String>> {
 }
 
 /// The entries of a `node_modules`, with those of its scopes in place of the scopes.
-fn packages_in(dir: &Path) -> impl Iterator<Item = std::fs::DirEntry> {
+pub(super) fn packages_in(dir: &Path) -> impl Iterator<Item = std::fs::DirEntry> {
     paths::entries(dir).flat_map(|entry| {
         let is_scope =
             entry.file_name().as_encoded_bytes().starts_with(b"@") && entry.file_type().is_ok_and(|kind| kind.is_dir());

@@ -11,6 +11,12 @@ pub(crate) fn read_manifest(dir: &Path) -> Result<Option<Manifest>> {
     let mut manifest = Manifest::new(Language::Python, dir.join("pyproject.toml"));
     if let Some(document) = text::read_toml::<toml::Value>(&manifest.file)? {
         let document = Toml(Some(&document));
+        // It only puts a Rust program into a wheel, and has no Python to test.
+        let has_needs = ["project.dependencies", "project.optional-dependencies", "dependency-groups"]
+            .map(|key| document.at(key).exists());
+        if document.at("tool.maturin.bindings").text() == Some("bin") && !has_needs.contains(&true) {
+            return Ok(None);
+        }
         read_standard(&mut manifest, document);
         read_uv(&mut manifest, document.at("tool.uv"))?;
         read_poetry(&mut manifest, document.at("tool.poetry"));

@@ -1,0 +1,54 @@
+//! Ways into the parsers for the targets in `fuzz/`. Any input may be refused, and none may panic.
+
+use std::sync::LazyLock;
+
+use crate::inspect::{self, Site};
+use crate::repo::{Repo, git};
+use crate::results::{Results, junit, libtest};
+
+pub fn reports(bytes: &[u8]) {
+    let _ = junit::parse(bytes, "::", &mut Results::default());
+    libtest::parse(bytes, bytes).map(|results| results.counts());
+}
+
+/// A worktree in which each file is sound until its turn comes.
+const FILES: [(&str, &str); 18] = [
+    ("ownenv.toml", ""),
+    ("pyproject.toml", "[project]\nname = 'a'\ndependencies = ['b>=1']\n"),
+    ("uv.lock", "[[package]]\nname = 'b'\nversion = '1'\n"),
+    (".python-version", "3.12"),
+    (".venv/pyvenv.cfg", "version_info = 3.12.1"),
+    (".venv/bin/python", ""),
+    (".venv/bin/activate", ""),
+    (".venv/lib/python3.12/site-packages/b.pth", ""),
+    (".venv/lib/python3.12/site-packages/b-1.dist-info/RECORD", ""),
+    ("pip/requirements.txt", "b"),
+    ("pip/setup.cfg", ""),
+    ("package.json", r#"{"dependencies": {"c": "1"}}"#),
+    ("pnpm-workspace.yaml", ""),
+    ("pnpm-lock.yaml", ""),
+    ("node_modules/.pnpm/lock.yaml", ""),
+    ("npm/package.json", r#"{"dependencies": {"c": "1"}}"#),
+    ("npm/package-lock.json", "{}"),
+    ("Cargo.toml", ""),
+];
+
+pub fn files(bytes: &[u8]) {
+    static REPO: LazyLock<Repo> = LazyLock::new(|| {
+        let root = tempfile::tempdir().unwrap().keep();
+        git(&root).arg("init").run().unwrap();
+        for (name, content) in FILES.into_iter().chain([("npm/node_modules/c/index.js", "")]) {
+            std::fs::create_dir_all(root.join(name).parent().unwrap()).unwrap();
+            std::fs::write(root.join(name), content).unwrap();
+        }
+        Repo::open(&root).unwrap()
+    });
+    let Some((choice, content)) = bytes.split_first() else { return };
+    let (checkout, (name, sound)) = (REPO.current().unwrap(), FILES[usize::from(*choice) % FILES.len()]);
+    std::fs::write(checkout.root.join(name), content).unwrap();
+    if let Ok(site) = Site::new(&REPO, checkout, &FILES.map(|(name, _)| name.into())) {
+        inspect::findings(&site, &site.projects.iter().collect::<Vec<_>>());
+        site.projects.iter().for_each(|project| _ = crate::toolchain::python::modified_files(&site, project));
+    }
+    std::fs::write(checkout.root.join(name), sound).unwrap();
+}

@@ -1,0 +1,16 @@
+//! An agent's shell command, and a `conftest.py` that gets the guard.
+
+#![no_main]
+
+#[path = "../../crates/ownenv/src/integrations/conftest.rs"]
+mod conftest;
+#[path = "../../crates/ownenv/src/integrations/shell.rs"]
+mod shell;
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    for command in shell::commands(text) {
+        ownenv_core::run::is_test_command(&command);
+    }
+    let guarded = conftest::with_guard(text);
+    assert_eq!(conftest::with_guard(&guarded), guarded);
+});
