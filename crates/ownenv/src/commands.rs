@@ -207,11 +207,12 @@ fn prune(repo: &Repo, mut options: PruneOptions, may_ask: bool, terminal: &Termi
     // A worktree that somebody began to use meanwhile is no failure of a sweep.
     let has_failed =
         report.entries.iter().filter_map(|it| it.error.as_ref()).any(|it| is_named || it.code != ErrorCode::PathTaken);
+    let is_blocked = is_named && report.entries.iter().any(|it| !it.safe_to_remove_worktree);
     Ok(match &report.forge_error {
         Some(error) if !options.unfinished_too => {
             terminal.warn(&render::unproven(error));
             exit::UNPROVEN
         }
-        _ => exit::holds(!has_failed && !(is_named && report.entries.iter().any(|it| !it.safe_to_remove_worktree))),
+        _ => exit::holds(!has_failed && !is_blocked),
     })
 }

@@ -55,9 +55,8 @@ impl Scaffold {
         {
             return Err(Error::new(ErrorCode::ToolFailed, finding.message));
         }
-        scaffold.repo = Repo::open(
-            &scaffold.counterpart(site, &site.repo.cwd).ancestors().find(|dir| dir.is_dir()).unwrap_or(&path),
-        )?;
+        let cwd = scaffold.counterpart(site, &site.repo.cwd);
+        scaffold.repo = Repo::open(cwd.ancestors().find(|dir| dir.is_dir()).unwrap_or(&path))?;
         Ok(scaffold)
     }
 

@@ -61,7 +61,8 @@ fn call_from_hook(hook: &Path, edits: &mut Edits) -> Result<bool> {
     let is_shell =
         first.starts_with("#!") && first.split(['/', ' ']).any(|word| ["sh", "bash", "dash", "zsh"].contains(&word));
     let is_active = hook.metadata().is_ok_and(|meta| meta.permissions().mode() & 0o111 != 0);
-    if hook.is_symlink() || !existing.is_empty() && !(is_shell && is_active) {
+    let is_editable = existing.is_empty() || is_shell && is_active;
+    if hook.is_symlink() || !is_editable {
         return Ok(false);
     }
     edits.text(hook, |script| {
