@@ -37,6 +37,9 @@ module.exports = (home) => {
     process.argv.push(...wanted.files, ...(wanted.pattern && !hasPattern ? [`--testNamePattern=${wanted.pattern}`] : []));
   }
   process.env.OWNENV_INSIDE_RUNNER = "1";
+  if (parseInt(require(`${home}/package.json`).version) < 3) {
+    require("node:module").register?.("./vitest-export.mjs", pathToFileURL(__filename));
+  }
   for (const dir of [`${home}/dist/chunks`, `${home}/dist/vendor`].filter((dir) => existsSync(dir))) {
     for (const name of readdirSync(dir).filter((name) => /^(cli-api|node)\.[\w-]+\.js$/.test(name))) {
       import(pathToFileURL(`${dir}/${name}`)).then(listen, () => {});

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::inspect::Site;
 use crate::repo::{Checkout, Repo, files, nul_separated};
-use crate::{Progress, Result, paths};
+use crate::{Error, Progress, Result, paths};
 
 const INCLUDE_FILE: &str = ".worktreeinclude";
 
@@ -145,9 +145,17 @@ pub(crate) fn fill_submodules(repo: &Repo, checkout: &Checkout, progress: &dyn P
             update(&["protocol.file.allow=always".into(), format!("submodule.{name}.url={}", own.display())])?;
             crate::repo::git(&dir).args(["remote", "set-url", "origin", "--", url]).run()
         };
+        // A clone that lacks the commit is left on another one, where it would count as the user's change.
+        let clone = checkout.git_dir.join("modules").join(name);
+        let is_first_clone = !clone.exists() && paths::lexical(&clone) == clone;
+        let take_back = |_: &Error| {
+            if is_first_clone && fs_err::remove_dir_all(&clone).is_ok() && fs_err::remove_dir_all(&dir).is_ok() {
+                let _ = fs_err::create_dir(&dir);
+            }
+        };
         // Tests that need it will fail and say so, and the others should not be held up.
-        if url.is_none_or(|url| borrow(url).is_err())
-            && let Err(error) = update(&[])
+        if url.is_none_or(|url| borrow(url).inspect_err(take_back).is_err())
+            && let Err(error) = update(&[]).inspect_err(take_back)
         {
             progress.note(&format!("the submodule {path} was not checked out: {error}"));
         }

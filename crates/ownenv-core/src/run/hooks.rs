@@ -32,6 +32,7 @@ const FILES: &[(&str, &str)] = embed![
     "node/report.cjs",
     "node/jest.cjs",
     "node/vitest.cjs",
+    "node/vitest-export.mjs",
     "node/node-test.cjs",
     "node/witness.cjs",
 ];

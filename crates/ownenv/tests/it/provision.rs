@@ -115,3 +115,13 @@ fn a_terminal_shows_progress() {
         .exited(0)
         .says("uv sync");
 }
+
+#[test]
+fn a_submodule_that_cannot_be_checked_out_leaves_the_worktree_clean() {
+    let main = crate::repository(&[]);
+    main.must("git clone -q . ../library && git submodule add -q ../library library && git commit -q -m Add");
+    assert!(main.new_worktree("whole").has("library/app.txt"));
+    main.must(&format!("git update-index --cacheinfo 160000,{},library && git commit -q -m Lose", "1".repeat(40)));
+    main.sh("ownenv new work --path ../work").exited(0).says("library was not checked out");
+    assert_eq!(main.at("../work").git("status --porcelain"), "");
+}

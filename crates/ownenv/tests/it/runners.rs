@@ -38,8 +38,8 @@ fn unittest() {
 
 const SUITE: &str = "describe('tax', () => { test('rate (%)', () => { expect(rate).toBe(20); }); test('other', () => {}); test.skip('later', () => {}); });";
 
-fn javascript(runner: &str, script: &str, files: &[(&str, &str)]) {
-    let manifest = json!({ "devDependencies": { runner: "*" }, "scripts": { "test": script } }).to_string();
+fn javascript([runner, version]: [&str; 2], script: &str, files: &[(&str, &str)]) {
+    let manifest = json!({ "devDependencies": { runner: version }, "scripts": { "test": script } }).to_string();
     let suite = format!("const rate = require('./rate.json');\n{SUITE}");
     let main =
         repository(&[&[("package.json", &*manifest), ("rate.json", "20"), ("tax.test.js", &suite)], files].concat())
@@ -54,13 +54,15 @@ fn javascript(runner: &str, script: &str, files: &[(&str, &str)]) {
 #[test]
 fn vitest() {
     let config = "export default { test: { globals: true, reporters: ['dot', { onInit() { console.log('own reporter'); } }] } };";
-    javascript("vitest", "vitest run", &[("vitest.config.mjs", config)]);
+    for version in ["*", "2"] {
+        javascript(["vitest", version], "vitest run", &[("vitest.config.mjs", config)]);
+    }
 }
 
 #[test]
 fn jest() {
     javascript(
-        "jest",
+        ["jest", "*"],
         "jest --reporters ./own.js",
         &[("own.js", "module.exports = class { onRunComplete() { console.log('own reporter'); } };")],
     );
