@@ -64,30 +64,40 @@ struct Shared<'a> {
 
 /// For worktrees that the user has named, the user's own shell does not count as a live process.
 pub(crate) fn gather(repo: &Repo, checkouts: &[&Checkout], are_named: bool, offline: bool) -> Result<Gathered> {
-    repo.require_recent_git()?;
     let settings = policy_of(repo)?;
     let heads: Vec<_> = checkouts.iter().map(|checkout| checkout.head(repo)).collect();
     let branches = heads.iter().flatten().filter_map(|head| head.branch.clone());
     let branches = branches.flat_map(|branch| upstream_name(repo, &branch).into_iter().chain([branch])).collect();
-    let (upstream, ties) = rayon::join(|| Upstream::ask(repo, branches, offline), || hazards::entanglements(repo));
+    let ask_git = || {
+        repo.require_recent_git()?;
+        let trees = trees_of(repo, heads.iter().flatten().filter_map(|head| head.commit.as_deref()))?;
+        Ok::<_, Error>((trees, Upstream::ask(repo, branches, offline)?))
+    };
+    let (answers, ties) = rayon::join(ask_git, || hazards::entanglements(repo));
+    let (trees, upstream) = answers?;
     let (now, interrupted) = (Timestamp::now(), journal::unfinished(repo));
     let shared = Shared {
         repo,
         settings: &settings,
         now,
         are_named,
-        rebuildable: Rebuildable::new(repo, &settings)?,
-        upstream: upstream?,
+        rebuildable: Rebuildable::new(repo, &settings),
+        upstream,
         claims: Claims::load(repo, now),
         processes: processes::scan(|path| match repo.owner(path)? {
             Owner::Checkout(root) => Some(root.clone()),
             Owner::Git => None,
         }),
         ties,
-        trees: trees_of(repo, heads.iter().flatten().filter_map(|head| head.commit.as_deref()))?,
+        trees,
         interrupted: &interrupted,
     };
-    let subjects = checkouts.par_iter().zip(heads).map(|(checkout, head)| shared.subject(checkout, head)).collect();
+    let subjects = checkouts
+        .par_iter()
+        .zip(heads)
+        .with_max_len(1)
+        .map(|(checkout, head)| shared.subject(checkout, head))
+        .collect();
     let uninspected_processes = shared.processes.as_ref().map_or(0, |processes| processes.uninspected);
     let (forge_error, remote_tips) = (shared.upstream.error().cloned(), shared.upstream.remote_tips.clone());
     drop(shared);

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rayon::prelude::*;
 
 use super::policy::Obstacle;
 use crate::config::Cleanup;
 use crate::inspect::Site;
+use crate::repo::ignore::Patterns;
 use crate::repo::{self, Checkout, Owner, Repo};
-use crate::{Error, ErrorCode, Result, paths, text};
+use crate::{Result, paths, text};
 
 /// The files by which git knows of an operation that is under way, and the command that gives it up.
 const UNDER_WAY: [(&str, &str, &str); 8] = [
@@ -30,21 +30,14 @@ const REBUILDABLE: &str = ".venv node_modules __pycache__/ *.py[co] *.egg-info/ 
     *.tsbuildinfo .pnp.cjs .pnp.loader.mjs .DS_Store";
 
 pub(crate) struct Rebuildable {
-    patterns: Gitignore,
+    patterns: Patterns,
     control: Option<PathBuf>,
 }
 
 impl Rebuildable {
-    pub(crate) fn new(repo: &Repo, settings: &Cleanup) -> Result<Self> {
-        let invalid = |error| Error::new(ErrorCode::Config, format!("cleanup.rebuildable: {error}"));
-        let mut builder = GitignoreBuilder::new("");
-        for line in REBUILDABLE.split(' ').chain(settings.rebuildable.iter().map(String::as_str)) {
-            builder.add_line(None, line).map_err(invalid)?;
-        }
-        Ok(Self {
-            patterns: builder.build().map_err(invalid)?,
-            control: repo.control().map(|control| control.root.clone()),
-        })
+    pub(crate) fn new(repo: &Repo, settings: &Cleanup) -> Self {
+        let lines = REBUILDABLE.split(' ').chain(settings.rebuildable.iter().map(String::as_str));
+        Self { patterns: Patterns::new(lines), control: repo.control().map(|control| control.root.clone()) }
     }
 
     /// Whether an ignored path needs no saving.
@@ -52,10 +45,10 @@ impl Rebuildable {
         let path = root.join(relative);
         let is_dir = path.symlink_metadata().is_ok_and(|meta| meta.is_dir());
         let has = |names: &[&str]| is_dir && names.iter().any(|name| path.join(name).exists());
-        match self.patterns.matched_path_or_any_parents(relative, is_dir) {
-            ignore::Match::Ignore(_) => true,
-            ignore::Match::Whitelist(_) => false,
-            ignore::Match::None => {
+        let mut levels = relative.ancestors().take_while(|level| !level.as_os_str().is_empty());
+        match levels.find_map(|level| self.patterns.ignores(level, is_dir || level != relative)) {
+            Some(is_listed) => is_listed,
+            None => {
                 has(&["CACHEDIR.TAG"])
                     || has(&["pyvenv.cfg"]) && matches!(paths::name(relative), "venv" | "env" | ".env")
                     || relative.ends_with("target") && has(&["debug", "release", "../Cargo.toml"])

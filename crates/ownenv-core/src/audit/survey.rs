@@ -3,15 +3,15 @@
 //! One walk compares the files with the index. Whatever that cannot clear is put to git, with every setting that
 //! hides a change switched off. The index is never written.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::io::ErrorKind;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{DirEntryExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use gix_index::entry::{Flags, Mode};
 
 use crate::process::Cmd;
-use crate::repo::{self, files, nul_separated};
+use crate::repo::{self, files, ignore, nul_separated};
 use crate::{Result, paths};
 
 /// With more untracked names than this, git is asked about the whole worktree.
@@ -82,7 +82,12 @@ pub(crate) fn survey(root: &Path, git_dir: &Path, tree: Option<&str>) -> Result<
     walk.dir(b"", &tracked)?;
 
     let mut changes = if walk.is_untouched { Vec::new() } else { tracked_changes(root, git_dir, &git)? };
-    if !walk.others.is_empty() {
+    // A sparse checkout may have `.gitignore` files that only the index holds.
+    let doubtful = match walk.is_untouched && walk.others.len() <= PATHSPEC_LIMIT {
+        true => ignore::not_plainly_ignored(root, &walk.others),
+        false => walk.others.iter().collect(),
+    };
+    if !doubtful.is_empty() {
         let list = git().args([
             "--literal-pathspecs",
             "ls-files",
@@ -93,7 +98,7 @@ pub(crate) fn survey(root: &Path, git_dir: &Path, tree: Option<&str>) -> Result<
             "--no-empty-directory",
             "--",
         ]);
-        let named = walk.others.iter().filter(|_| walk.others.len() <= PATHSPEC_LIMIT);
+        let named = doubtful.iter().filter(|_| doubtful.len() <= PATHSPEC_LIMIT);
         changes
             .extend(nul_separated(&list.args(named).stdout()?).map(|name| String::from_utf8_lossy(name).into_owned()));
     }
@@ -121,11 +126,13 @@ impl Walk<'_> {
         };
         let groups = tracked
             .chunk_by(|a, b| b.name.get(..prefix.len() + first_part(b)) == a.name.get(..prefix.len() + first_part(a)));
-        let mut expected: BTreeMap<&[u8], &[Tracked]> =
+        let mut expected: HashMap<&[u8], &[Tracked]> =
             groups.map(|group| (&group[0].name[prefix.len()..][..first_part(&group[0])], group)).collect();
         let relative = paths::from_bytes(prefix);
-        for entry in fs_err::read_dir(self.root.join(relative))? {
-            let entry = entry?;
+        let mut entries = fs_err::read_dir(self.root.join(relative))?.collect::<std::io::Result<Vec<_>>>()?;
+        // Neighbouring inodes are neighbours in memory and on the disk.
+        entries.sort_unstable_by_key(DirEntryExt::ino);
+        for entry in entries {
             let mut name = entry.file_name().into_encoded_bytes();
             let is_dir = entry.file_type()?.is_dir();
             if let Some(group) = expected.remove(&name[..]) {

@@ -104,7 +104,7 @@ pub fn prune(repo: &Repo, options: &PruneOptions, progress: &dyn Progress) -> Re
     if let (Some(number), [], None) = (options.pull_request, &subjects[..], &gathered.forge_error) {
         progress.note(&format!("no worktree belongs to pull request {number}"));
     }
-    let rebuildable = Rebuildable::new(repo, &gathered.settings)?;
+    let rebuildable = Rebuildable::new(repo, &gathered.settings);
     let remote = RemoteBranches::read(repo, &gathered, &subjects);
     let go_to = repo.control().map_or(repo.common_dir.clone(), |control| control.root.clone());
 

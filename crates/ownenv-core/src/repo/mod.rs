@@ -6,6 +6,7 @@
 mod checkout;
 pub(crate) mod files;
 mod git;
+pub(crate) mod ignore;
 mod owners;
 pub(crate) mod reflog;
 mod settings;

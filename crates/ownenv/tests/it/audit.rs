@@ -21,7 +21,7 @@ fn turns(main: &Dir, name: &str, action: &str, class: &str) {
 
 #[test]
 fn changes_are_dirty_also_where_git_hides_them() {
-    let main = repository(&[("dir/file", "x")]);
+    let main = repository(&[("dir/file", "x"), ("dir/.gitignore", "!.env")]);
     main.git("config status.showUntrackedFiles no");
     for (at, (action, class)) in [
         ("mkdir notes && echo >notes/idea && test -z \"$(git status -s)\"", "dirty"),
@@ -32,6 +32,10 @@ fn changes_are_dirty_also_where_git_hides_them() {
         ("git add -N $(touch new; echo new)", "dirty"),
         ("chmod +x app.txt", "dirty"),
         ("rm -r dir", "dirty"),
+        ("touch dir/.env", "dirty"),
+        ("touch build", "dirty"),
+        ("mkdir cache && printf '*\\n!kept\\n' >cache/.gitignore && touch cache/kept", "dirty"),
+        ("mkdir cache dir/build && echo '*' >cache/.gitignore && touch cache/a dir/build/b .env", REMOVABLE),
         ("git update-index --assume-unchanged app.txt && touch app.txt dir/file && mkdir empty", REMOVABLE),
         ("git sparse-checkout set --sparse-index elsewhere && test ! -e dir", REMOVABLE),
     ]

@@ -1,13 +1,15 @@
-"""Writes one session of a test runner, line by line, so that a runner that dies leaves a report without an end."""
+"""Writes one session of a test runner. A runner that dies leaves a report without an end."""
 
 import json
 import os
 import tempfile
-from typing import Optional, Set
+from json.encoder import encode_basestring
+from typing import List, Optional, Set
 
 import _ownenv
 
 INSIDE = "OWNENV_INSIDE_RUNNER"
+TEST = '{"event": "test", "id": %s, "state": "%s", "message": %s}\n'
 
 
 def is_nested() -> bool:
@@ -41,16 +43,25 @@ class Report:
         self.write, self.encode, self.getpid = os.write, json.JSONEncoder(ensure_ascii=False).encode, os.getpid
         self.file = tempfile.mkstemp(prefix="results-", dir=_ownenv.RUN)[0]
         self.pid = os.getpid()
+        self.held: List[str] = []
         Report.current = self
         os.environ[INSIDE] = "1"
         self.line(event="start", runner=runner, dir=directory, names_repeat=False)
 
     def line(self, **fields: object) -> None:
+        self.held.append(self.encode(fields) + "\n")
+        self.flush()
+
+    def flush(self) -> None:
         if self.getpid() == self.pid:  # A test may fork.
-            self.write(self.file, self.encode(fields).encode("utf-8", "replace") + b"\n")
+            self.write(self.file, "".join(self.held).encode("utf-8", "replace"))
+        self.held.clear()
 
     def test(self, test_id: str, state: str, message: str = "") -> None:
-        self.line(event="test", id=test_id, state=state, message=message[:1000])
+        # Spelt out and held back, since this runs for every test.
+        self.held.append(TEST % (encode_basestring(test_id), state, encode_basestring(message[:1000])))
+        if len(self.held) >= 1000:
+            self.flush()
 
     def end(self, defect: Optional[str]) -> None:
         self.line(event="end", defect=defect)
