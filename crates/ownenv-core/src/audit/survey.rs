@@ -3,14 +3,14 @@
 //! One walk compares the files with the index. Whatever that cannot clear is put to git, with every setting that
 //! hides a change switched off. The index is never written.
 
-use std::collections::HashMap;
 use std::io::ErrorKind;
-use std::os::unix::fs::{DirEntryExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use gix_index::entry::{Flags, Mode};
 
 use crate::process::Cmd;
+use crate::repo::walk::{Tracked, Walk};
 use crate::repo::{self, files, ignore, nul_separated};
 use crate::{Result, paths};
 
@@ -25,21 +25,6 @@ pub(crate) struct Survey {
     pub(crate) others: Vec<PathBuf>,
 }
 
-struct Tracked<'a> {
-    name: &'a [u8],
-    is_submodule: bool,
-    /// `None` if the index was not read in process.
-    entry: Option<&'a gix_index::Entry>,
-}
-
-struct Walk<'a> {
-    root: &'a Path,
-    index_written: (u32, u32),
-    others: Vec<PathBuf>,
-    submodules: Vec<PathBuf>,
-    is_untouched: bool,
-}
-
 /// `tree` is that of HEAD, if the caller knows it.
 pub(crate) fn survey(root: &Path, git_dir: &Path, tree: Option<&str>) -> Result<Survey> {
     let git =
@@ -49,14 +34,7 @@ pub(crate) fn survey(root: &Path, git_dir: &Path, tree: Option<&str>) -> Result<
     let (index, listing);
     index = files::index(git_dir).filter(|index| !index.is_sparse());
     let tracked: Vec<_> = match &index {
-        Some(index) => {
-            let tracked = |entry| Tracked {
-                entry: Some(entry),
-                name: entry.path(index),
-                is_submodule: entry.mode == Mode::COMMIT,
-            };
-            index.entries().iter().map(tracked).collect()
-        }
+        Some(index) => Tracked::all(index),
         None => {
             listing = git().args(["ls-files", "-z", "--stage"]).stdout()?;
             let name_at = |line: &[u8]| line.iter().position(|byte| *byte == b'\t').map_or(0, |tab| tab + 1);
@@ -71,22 +49,14 @@ pub(crate) fn survey(root: &Path, git_dir: &Path, tree: Option<&str>) -> Result<
     };
     let cached_tree =
         index.as_ref().and_then(|index| index.tree()).filter(|it| it.num_entries == Some(tracked.len() as u32));
-    let is_staged_clean = cached_tree.is_some_and(|cached| Some(&*cached.id.to_string()) == tree);
-    let mut walk = Walk {
-        root,
-        index_written: written,
-        others: Vec::new(),
-        submodules: Vec::new(),
-        is_untouched: is_staged_clean,
-    };
-    walk.dir(b"", &tracked)?;
+    let mut is_untouched = cached_tree.is_some_and(|cached| Some(&*cached.id.to_string()) == tree);
+    let walk = Walk::over(root, &tracked, &mut |entries, file| {
+        is_untouched = is_untouched && entries.len() == 1 && is_as_indexed(&entries[0], file, written)?;
+        Ok(())
+    })?;
 
-    let mut changes = if walk.is_untouched { Vec::new() } else { tracked_changes(root, git_dir, &git)? };
-    // A sparse checkout may have `.gitignore` files that only the index holds.
-    let doubtful = match walk.is_untouched && walk.others.len() <= PATHSPEC_LIMIT {
-        true => ignore::not_plainly_ignored(root, &walk.others),
-        false => walk.others.iter().collect(),
-    };
+    let mut changes = if is_untouched && !walk.misses_one { Vec::new() } else { tracked_changes(root, git_dir, &git)? };
+    let doubtful = ignore::not_plainly_ignored(root, &walk);
     if !doubtful.is_empty() {
         let list = git().args([
             "--literal-pathspecs",
@@ -118,65 +88,27 @@ pub(crate) fn survey(root: &Path, git_dir: &Path, tree: Option<&str>) -> Result<
     Ok(found)
 }
 
-impl Walk<'_> {
-    /// `tracked` is the part of the index under `prefix`, which is empty or ends in a slash.
-    fn dir(&mut self, prefix: &[u8], tracked: &[Tracked]) -> Result<()> {
-        let first_part = |it: &'_ Tracked<'_>| {
-            it.name[prefix.len()..].split_inclusive(|byte| *byte == b'/').next().unwrap_or_default().len()
-        };
-        let groups = tracked
-            .chunk_by(|a, b| b.name.get(..prefix.len() + first_part(b)) == a.name.get(..prefix.len() + first_part(a)));
-        let mut expected: HashMap<&[u8], &[Tracked]> =
-            groups.map(|group| (&group[0].name[prefix.len()..][..first_part(&group[0])], group)).collect();
-        let relative = paths::from_bytes(prefix);
-        let mut entries = fs_err::read_dir(self.root.join(relative))?.collect::<std::io::Result<Vec<_>>>()?;
-        // Neighbouring inodes are neighbours in memory and on the disk.
-        entries.sort_unstable_by_key(DirEntryExt::ino);
-        for entry in entries {
-            let mut name = entry.file_name().into_encoded_bytes();
-            let is_dir = entry.file_type()?.is_dir();
-            if let Some(group) = expected.remove(&name[..]) {
-                if group[0].is_submodule && is_dir {
-                    self.submodules.push(relative.join(entry.file_name()));
-                }
-                self.is_untouched = self.is_untouched && group.len() == 1 && self.is_as_indexed(&group[0], &entry)?;
-                continue;
-            }
-            name.push(b'/');
-            match is_dir.then(|| expected.remove(&name[..])).flatten() {
-                Some(group) => self.dir(&[prefix, &name].concat(), group)?,
-                None if prefix.is_empty() && name == b".git/" => {}
-                None => self.others.push(relative.join(entry.file_name())),
-            }
-        }
-        self.is_untouched &= expected.is_empty();
-        Ok(())
-    }
-
-    fn is_as_indexed(&self, tracked: &Tracked, file: &fs_err::DirEntry) -> Result<bool> {
-        let Some(entry) = tracked.entry.filter(|it| !it.flags.intersects(Flags::INTENT_TO_ADD | Flags::STAGE_MASK))
-        else {
-            return Ok(false);
-        };
-        let meta = match file.metadata() {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
-            meta => meta?,
-        };
-        let mode = match meta.mode() & 0o170100 {
-            0o100000 => Mode::FILE,
-            0o100100 => Mode::FILE_EXECUTABLE,
-            0o120100 => Mode::SYMLINK,
-            _ => return Ok(false),
-        };
-        let (stat, modified) = (&entry.stat, (meta.mtime() as u32, meta.mtime_nsec() as u32));
-        let is_same = (stat.mtime.secs, stat.mtime.nsecs) == modified
-            && (stat.ctime.secs, stat.ctime.nsecs) == (meta.ctime() as u32, meta.ctime_nsec() as u32)
-            && (stat.ino, stat.size) == (meta.ino() as u32, meta.len() as u32);
-        // A file written in the same tick as the index could have been written again since.
-        Ok(mode == entry.mode
-            && (is_same && modified < self.index_written
-                || mode != Mode::SYMLINK && has_blob(&file.path(), meta.len(), entry)))
-    }
+fn is_as_indexed(tracked: &Tracked, file: &fs_err::DirEntry, index_written: (u32, u32)) -> Result<bool> {
+    let Some(entry) = tracked.entry.filter(|it| !it.flags.intersects(Flags::INTENT_TO_ADD | Flags::STAGE_MASK)) else {
+        return Ok(false);
+    };
+    let meta = match file.metadata() {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
+        meta => meta?,
+    };
+    let mode = match meta.mode() & 0o170100 {
+        0o100000 => Mode::FILE,
+        0o100100 => Mode::FILE_EXECUTABLE,
+        0o120100 => Mode::SYMLINK,
+        _ => return Ok(false),
+    };
+    let (stat, modified) = (&entry.stat, (meta.mtime() as u32, meta.mtime_nsec() as u32));
+    let is_same = (stat.mtime.secs, stat.mtime.nsecs) == modified
+        && (stat.ctime.secs, stat.ctime.nsecs) == (meta.ctime() as u32, meta.ctime_nsec() as u32)
+        && (stat.ino, stat.size) == (meta.ino() as u32, meta.len() as u32);
+    // A file written in the same tick as the index could have been written again since.
+    Ok(mode == entry.mode
+        && (is_same && modified < index_written || mode != Mode::SYMLINK && has_blob(&file.path(), meta.len(), entry)))
 }
 
 fn has_blob(file: &Path, size: u64, entry: &gix_index::Entry) -> bool {

@@ -2,15 +2,26 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Checkout, git, nul_separated};
+use super::walk::{Tracked, Walk};
+use super::{Checkout, git, git_dir_of, ignore, nul_separated};
 use crate::{Result, paths};
 
 /// Tracked and untracked files that are not ignored, sorted. A submodule or nested repository is one entry.
 pub(crate) fn visible(root: &Path) -> Result<Vec<PathBuf>> {
-    let mut files = list(root, &["--cached", "--others", "--exclude-standard"])?;
+    let mut files =
+        only_tracked(root).map_or_else(|| list(root, &["--cached", "--others", "--exclude-standard"]), Ok)?;
     files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     files.dedup_by(|a, b| a.as_os_str() == b.as_os_str());
     Ok(files)
+}
+
+/// The tracked files, if it can be shown without starting git that all others are ignored.
+fn only_tracked(root: &Path) -> Option<Vec<PathBuf>> {
+    let index = index(&git_dir_of(root)?).filter(|index| !index.is_sparse())?;
+    let tracked = Tracked::all(&index);
+    let walk = Walk::over(root, &tracked, &mut |_, _| Ok(())).ok()?;
+    (!walk.misses_one && ignore::not_plainly_ignored(root, &walk).is_empty())
+        .then(|| tracked.iter().map(|it| paths::from_bytes(it.name).into()).collect())
 }
 
 pub(crate) fn list(root: &Path, options: &[impl AsRef<std::ffi::OsStr>]) -> Result<Vec<PathBuf>> {
@@ -58,4 +69,41 @@ pub(crate) fn tracked(checkout: &Checkout, keep: impl Fn(&[u8]) -> bool) -> Resu
     };
     let names = index.entries().iter().map(|entry| entry.path(&index));
     Ok(names.filter(|name| keep(name)).map(|name| paths::from_bytes(name).into()).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const PATTERNS: [&str; 10] = ["*", "a", "a/", "/b", "!a", "!b/", "A", "a/b", "**/b", "{a,b}"];
+
+    proptest! {
+        #![proptest_config(crate::seeded(150))]
+        #[test]
+        fn the_listing_is_the_one_that_git_gives(
+            tracked in prop::collection::vec("[ab](/[ab]){0,2}", 0..3),
+            rules in prop::collection::vec(("([ab]/){0,2}", prop::sample::subsequence(&PATTERNS[..], 1..3)), 1..3),
+            deleted in "[a-f]",
+            untracked in prop::collection::vec("[ab](/[ab]){0,2}", 1..3),
+        ) {
+            let dir = tempfile::tempdir().unwrap();
+            let root = dir.path();
+            // A name that is taken by a file or a directory is left as it is.
+            let write = |name: &str, content: &str| {
+                let _ = fs_err::create_dir_all(root.join(name).parent().unwrap());
+                let _ = fs_err::write(root.join(name), content);
+            };
+            tracked.iter().for_each(|name| write(name, ""));
+            rules.iter().for_each(|(dir, lines)| write(&format!("{dir}.gitignore"), &lines.join("\n")));
+            git(root).args(["init", "--template="]).run().unwrap();
+            git(root).args(["add", "--force", "."]).run().unwrap();
+            let _ = fs_err::remove_file(root.join(deleted));
+            untracked.iter().for_each(|name| write(name, ""));
+            let mut by_git = list(root, &["--cached", "--others", "--exclude-standard"]).unwrap();
+            by_git.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+            prop_assert_eq!(visible(root).unwrap(), by_git);
+        }
+    }
 }

@@ -6,7 +6,11 @@ use std::path::{Path, PathBuf};
 use gix_ignore::Search;
 use gix_ignore::glob::pattern::Case;
 
+use super::walk::Walk;
 use crate::text;
+
+/// Each directory's patterns are tried on each path, so with more paths than this git is quicker.
+const PATH_LIMIT: usize = 500;
 
 pub(crate) struct Patterns(Search);
 
@@ -26,9 +30,14 @@ impl Patterns {
     }
 }
 
-/// Those of `untracked` that git has to be asked about. The worktree's own `.gitignore` files ignore the others whole,
+/// The untracked paths that git has to be asked about. The worktree's own `.gitignore` files ignore the others whole,
 /// and no setting overrules those.
-pub(crate) fn not_plainly_ignored<'a>(root: &Path, untracked: &'a [PathBuf]) -> Vec<&'a PathBuf> {
+pub(crate) fn not_plainly_ignored<'a>(root: &Path, walk: &'a Walk) -> Vec<&'a PathBuf> {
+    let untracked = &walk.others;
+    // A sparse checkout may have `.gitignore` files that only the index holds.
+    if walk.misses_one || untracked.len() > PATH_LIMIT {
+        return untracked.iter().collect();
+    }
     let read = |file: &Path| {
         let is_plain = file.symlink_metadata().is_ok_and(|meta| meta.is_file() && meta.len() <= text::SETTINGS_LIMIT);
         is_plain.then(|| std::fs::read(file).ok()).flatten()

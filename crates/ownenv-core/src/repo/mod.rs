@@ -10,6 +10,7 @@ pub(crate) mod ignore;
 mod owners;
 pub(crate) mod reflog;
 mod settings;
+pub(crate) mod walk;
 
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
