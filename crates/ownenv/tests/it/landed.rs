@@ -86,6 +86,7 @@ fn a_squash_or_rebase_has_landed_whatever_came_before_or_after() {
         false,
         &[
             "add a b; squash",
+            "add a b; main add a c b",
             "add a b; main add c; rebase; main drop a",
             "add a b; drop a; rebase",
             "add a b; drop b; rebase; main add a",
@@ -114,7 +115,6 @@ fn a_part_of_the_work_is_not_enough() {
             "add a b c; rebase; undo; drop b",
             "add a b; squash; undo",
             "add a; main eval 'touch b; add a'",
-            "add a b; main add a c b",
             "change one; main change nine",
             "change one; change five; main change nine; main change one",
             "add a; chmod +x a; save; main add a",
