@@ -112,6 +112,14 @@ impl Claims {
     pub(crate) fn load(repo: &Repo, now: Timestamp) -> Result<Self> {
         let mut all: Self = repo.store.read(FILE)?.unwrap_or_default();
         all.claims.retain(|claim| claim.expires_at > now);
+        // After a move, the old path may be another worktree's.
+        for claim in &mut all.claims {
+            if let Subject::Worktree { path, id } = &mut claim.subject
+                && let Some(checkout) = repo.checkouts.iter().find(|it| it.git_dir == repo.common_dir.join(&**id))
+            {
+                *path = Exact(checkout.root.clone());
+            }
+        }
         Ok(all)
     }
 

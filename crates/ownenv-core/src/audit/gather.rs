@@ -11,7 +11,7 @@ use super::ownership::{Upstream, upstream_name};
 use super::policy::{self, Fact, Facts, Obstacle, Ownership};
 use super::processes::{self, Processes};
 use super::survey::survey;
-use crate::config::{Cleanup, Config};
+use crate::config::{self, Cleanup, Config};
 use crate::forge::PullRequest;
 use crate::journal::{self, Removal};
 use crate::lease::Claims;
@@ -44,7 +44,19 @@ pub(crate) struct Gathered {
 
 /// The `[cleanup]` settings, which a branch must not be able to change for itself.
 pub(crate) fn policy_of(repo: &Repo) -> Result<Cleanup> {
-    repo.control().map_or(Ok(Cleanup::default()), |control| Ok(Config::load(&control.root)?.cleanup))
+    if let Some(control) = repo.control() {
+        return Ok(Config::load(&control.root)?.cleanup);
+    }
+    // A bare clone with no worktree on a base branch still has that branch's file.
+    let Some(name) = repo.base_tips()?.first().map(|tip| format!("{tip}:{}", config::FILE_NAME)) else {
+        return Ok(Cleanup::default());
+    };
+    let Some(blob) = repo.git().args(["rev-parse", "--quiet", "--verify", &name]).answer()? else {
+        return Ok(Cleanup::default());
+    };
+    let copy = tempfile::tempdir()?;
+    fs_err::write(copy.path().join(config::FILE_NAME), repo.git().args(["cat-file", "blob", &blob]).stdout()?)?;
+    Ok(Config::load(copy.path())?.cleanup)
 }
 
 /// What is read once for all worktrees.
@@ -148,7 +160,7 @@ impl Shared<'_> {
             let mut hazards: Vec<_> = hazards::under_way(checkout).collect();
             if !is_control {
                 hazards.extend(self.ties.get(root).into_iter().flatten().cloned());
-                hazards.extend(hazards::unpushed_submodules(repo, checkout)?);
+                hazards.extend(hazards::in_submodules(repo, checkout)?);
                 hazards.extend(hazards::nested(root, to_save.iter())?);
             }
             Ok(hazards)
@@ -214,8 +226,7 @@ impl Shared<'_> {
                 remedy: format!("git worktree unlock {}", text::quote(&checkout.root)),
             }));
         }
-        let settings =
-            self.repo.control().map(|control| control.root.join(crate::config::FILE_NAME)).unwrap_or_default();
+        let settings = self.repo.control().map(|control| control.root.join(config::FILE_NAME)).unwrap_or_default();
         let protected = branch.filter(|branch| self.settings.protect.covers(branch.as_ref()));
         Ok(protected.map(|branch| Obstacle {
             message: format!("cleanup.protect matches {branch}"),

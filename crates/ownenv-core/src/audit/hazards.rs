@@ -51,7 +51,7 @@ impl Rebuildable {
             None => {
                 has(&["CACHEDIR.TAG"])
                     || has(&["pyvenv.cfg"]) && matches!(paths::name(relative), "venv" | "env" | ".env")
-                    || relative.ends_with("target") && has(&["debug", "release", "../Cargo.toml"])
+                    || relative.ends_with("target") && has(&[".rustc_info.json", "../Cargo.toml"])
                     || self.is_wheels_of_control(root, &path)
             }
         }
@@ -73,8 +73,12 @@ fn obstacle(message: String, remedy: String) -> Obstacle {
     Obstacle { message, remedy }
 }
 
+fn operations(git_dir: &Path) -> impl Iterator<Item = &(&'static str, &'static str, &'static str)> {
+    UNDER_WAY.iter().filter(|(file, ..)| git_dir.join(file).exists())
+}
+
 pub(crate) fn under_way(checkout: &Checkout) -> impl Iterator<Item = Obstacle> {
-    let found = UNDER_WAY.iter().filter(|(file, ..)| checkout.git_dir.join(file).exists());
+    let found = operations(&checkout.git_dir);
     found.map(|(_, what, verb)| {
         obstacle(format!("{what} is under way"), format!("git -C {} {verb}", text::quote(&checkout.root)))
     })
@@ -88,9 +92,11 @@ pub(crate) fn nested<'a>(root: &Path, others: impl Iterator<Item = &'a PathBuf>)
             walkdir::WalkDir::new(root.join(other)).follow_root_links(false).same_file_system(true).into_iter();
         while let Some(entry) = entries.next().transpose()? {
             let is_link = || std::fs::read(entry.path()).is_ok_and(|content| content.starts_with(b"gitdir: "));
-            if entry.file_name() == ".git"
-                && (entry.path().join("HEAD").exists() || entry.file_type().is_file() && is_link())
-            {
+            let is_checkout = entry.file_name() == ".git"
+                && (entry.path().join("HEAD").exists() || entry.file_type().is_file() && is_link());
+            let is_bare = entry.file_name() == "HEAD"
+                && ["objects", "refs"].iter().all(|name| entry.path().with_file_name(name).is_dir());
+            if is_checkout || is_bare {
                 let dir = entry.path().parent().unwrap_or(root);
                 let message =
                     format!("{} is a repository or worktree of its own", paths::relative(dir, root).display());
@@ -102,8 +108,8 @@ pub(crate) fn nested<'a>(root: &Path, others: impl Iterator<Item = &'a PathBuf>)
     Ok(found)
 }
 
-/// Commits that only the worktree's own copies of submodules hold.
-pub(super) fn unpushed_submodules(repo: &Repo, checkout: &Checkout) -> Result<Vec<Obstacle>> {
+/// Work that would end with the worktree's own copies of submodules.
+pub(super) fn in_submodules(repo: &Repo, checkout: &Checkout) -> Result<Vec<Obstacle>> {
     let mut found = Vec::new();
     let is_on_the_way = |entry: &walkdir::DirEntry| {
         entry.file_type().is_dir() && (entry.file_name() == "modules" || !entry.path().with_file_name("HEAD").exists())
@@ -112,24 +118,28 @@ pub(super) fn unpushed_submodules(repo: &Repo, checkout: &Checkout) -> Result<Ve
         walkdir::WalkDir::new(checkout.git_dir.join("modules")).into_iter().filter_entry(is_on_the_way).flatten();
     for dir in dirs.map(walkdir::DirEntry::into_path).filter(|dir| dir.join("HEAD").exists()) {
         let git = |dir: &Path| repo::git(dir).env("GIT_DIR", dir).env("GIT_WORK_TREE", dir);
-        let own =
-            git(&dir).args(["rev-list", "--exclude=refs/tags/*", "--all", "--not", "--remotes", "--tags"]).text()?;
+        let list = |words: &[&str]| git(&dir).arg("rev-list").args(words).stdout();
+        // A tag on no branch is taken for the remote's, as those of releases often are.
+        let own = [
+            list(&["--exclude=refs/tags/*", "--all", "--not", "--remotes", "--tags"])?,
+            list(&["--branches", "--not", "--remotes"])?,
+        ]
+        .concat();
         let name = paths::relative(&dir, &checkout.git_dir);
-        let shared =
-            || git(&repo.common_dir.join(name)).args(["cat-file", "--batch-check"]).input(format!("{own}\n")).text();
-        if !own.is_empty() && !shared().is_ok_and(|answers| !answers.contains("missing")) {
-            let message = format!(
-                "the submodule {} has commits that were never pushed",
-                paths::relative(name, "modules".as_ref()).display()
-            );
-            found.push(obstacle(
-                message,
-                format!(
-                    "git -C {} submodule foreach --recursive git log --all --not --remotes",
-                    text::quote(&checkout.root)
-                ),
-            ));
-        }
+        let shared = || git(&repo.common_dir.join(name)).args(["cat-file", "--batch-check"]).input(own.clone()).text();
+        let (problem, look) = if let Some((_, what, _)) = operations(&dir).next() {
+            (format!("has {what} under way"), "status")
+        } else if paths::entries(&dir.join("worktrees")).next().is_some() {
+            ("has worktrees of its own".into(), "worktree list")
+        } else if !own.is_empty() && !shared().is_ok_and(|answers| !answers.contains("missing")) {
+            ("has commits that were never pushed".into(), "log --all --not --remotes")
+        } else {
+            continue;
+        };
+        found.push(obstacle(
+            format!("the submodule {} {problem}", paths::relative(name, "modules".as_ref()).display()),
+            format!("git -C {} submodule foreach --recursive git {look}", text::quote(&checkout.root)),
+        ));
     }
     Ok(found)
 }

@@ -23,7 +23,7 @@ use crate::audit::{self, Blocker, Class, Gathered, Subject};
 use crate::journal::{self, Stage};
 use crate::landed::Prover;
 use crate::repo::Repo;
-use crate::{Error, Progress, Result, forge, paths};
+use crate::{Error, ErrorCode, Progress, Result, forge, paths};
 
 #[derive(Debug, Clone, Default)]
 pub struct PruneOptions {
@@ -79,6 +79,10 @@ pub struct Entry {
 
 pub fn prune(repo: &Repo, options: &PruneOptions, progress: &dyn Progress) -> Result<PruneReport> {
     let _lock = options.execute.then(|| repo.lock_cleanup()).transpose()?;
+    if let Some(stray) = repo.worktrees(&options.worktrees)?.into_iter().find(|it| !repo.checkouts.contains(it)) {
+        let message = format!("git does not know {}: it was copied or moved by hand", stray.root.display());
+        return Err(Error::new(ErrorCode::UnknownWorktree, message).fix("git worktree list"));
+    }
     let mut names = options.worktrees.clone();
     if options.execute {
         // By path from here on: settling may finish the very removal that is asked for.

@@ -91,7 +91,8 @@ pub(super) fn delete_branch(repo: &Repo, removal: &Removal) -> Result<bool> {
     if repo.is_checked_out(branch) {
         return Ok(false);
     }
-    if let Err(error) = git(repo).args(["update-ref", "-d", &format!("refs/heads/{branch}"), head]).run() {
+    if let Err(error) = git(repo).args(["update-ref", "--no-deref", "-d", &format!("refs/heads/{branch}"), head]).run()
+    {
         match tip(repo, branch)? {
             Some(tip) if tip == *head => return Err(error),
             Some(_) => return Ok(false),

@@ -15,7 +15,7 @@ use crate::journal::{Removal, Stage};
 use crate::lease::Claims;
 use crate::paths::Exact;
 use crate::record::Record;
-use crate::repo::{Checkout, Repo};
+use crate::repo::{self, Checkout, Repo};
 use crate::{Error, ErrorCode, Result, paths, store, text};
 
 /// The reason in git's lock on a worktree that lies aside. It keeps `git worktree prune` from forgetting it.
@@ -92,7 +92,7 @@ impl Job<'_> {
             self.check_again(&aside)?.into_iter().partition(|it| self.rebuildable.covers(&aside, it));
         removal.rebuildable = rebuildable.into_iter().map(Exact).collect();
         fault::step("recheck")?;
-        for relative in to_save {
+        for relative in to_save.into_iter().chain(filtered(repo, &aside)?) {
             save(repo, removal, &relative)?;
             fault::step("save")?;
         }
@@ -122,6 +122,19 @@ impl Job<'_> {
         }
         Ok(found.others)
     }
+}
+
+/// Tracked files that may hold more than git stored, as a notebook does whose outputs a filter strips.
+fn filtered(repo: &Repo, root: &Path) -> Result<Vec<PathBuf>> {
+    let settings = repo.settings()?;
+    let drivers = ["clean", "process"].into_iter().flat_map(|key| settings.subsections("filter", key));
+    let lossy = drivers.filter(|name| *name != "lfs" && !name.starts_with("git-crypt"));
+    let pathspecs: Vec<_> = lossy.map(|name| format!(":(attr:filter={name})")).collect();
+    if pathspecs.is_empty() {
+        return Ok(Vec::new());
+    }
+    let listing = repo::git(root).args(["--no-literal-pathspecs", "ls-files", "-z", "--"]).args(pathspecs).stdout()?;
+    Ok(repo::nul_separated(&listing).map(|name| paths::from_bytes(name).into()).collect())
 }
 
 fn changed(what: &str) -> Error {

@@ -64,7 +64,7 @@ pub fn kept(repo: &Repo, progress: &dyn Progress) -> Result<KeptReport> {
     };
     Ok(KeptReport {
         removals: readable
-            .filter(|removal| matches!(removal.stage, Stage::Saved | Stage::Done))
+            .filter(|removal| !matches!(removal.stage, Stage::Begun | Stage::Dropping))
             .map(describe)
             .collect(),
     })
@@ -129,11 +129,21 @@ fn require_room(repo: &Repo, removal: &Removal) -> Result<()> {
         return Err(Error::new(ErrorCode::PathTaken, format!("{} is taken", path.display())).fix(remedy));
     }
     let Some(branch) = &removal.branch else { return Ok(()) };
-    let has_moved = removal.deletes_branch && refs::tip(repo, branch)?.is_some_and(|tip| Some(tip) != removal.head);
-    if has_moved || removal.stage == Stage::Done && repo.is_checked_out(branch) {
-        let remedy =
-            format!("git branch -m {} {} && {again}", text::quote(branch), text::quote(format!("{branch}-new")));
-        return Err(Error::new(ErrorCode::BranchInUse, format!("the branch {branch} is in use again")).fix(remedy));
+    // A branch that was kept may have gone on since, as long as it still holds what was removed.
+    let has_moved = match (refs::tip(repo, branch)?, &removal.head) {
+        (Some(tip), Some(head)) => tip != *head && (removal.deletes_branch || !repo.is_ancestor(head, &tip)?),
+        _ => false,
+    };
+    let is_in_use = has_moved || removal.stage == Stage::Done && repo.is_checked_out(branch);
+    // git cannot have both `fix` and `fix/tax`.
+    let is_in_the_way = |other: &&str| match *other == branch {
+        true => is_in_use,
+        false => other.starts_with(&format!("{branch}/")) || branch.starts_with(&format!("{other}/")),
+    };
+    if let Some(other) = repo.refs()?.keys().filter_map(|name| name.strip_prefix("refs/heads/")).find(is_in_the_way) {
+        let aside = format!("{}-new", other.replace('/', "-"));
+        let remedy = format!("git branch -m {} {} && {again}", text::quote(other), text::quote(aside));
+        return Err(Error::new(ErrorCode::BranchInUse, format!("the name {branch} is in use again")).fix(remedy));
     }
     Ok(())
 }

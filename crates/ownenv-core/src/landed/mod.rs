@@ -3,6 +3,7 @@
 //! `git branch --merged` misses squashes and rebases, and calls a fresh branch merged. Patch ids miss a third of them.
 
 mod content;
+mod origins;
 mod replay;
 
 use std::collections::BTreeMap;
@@ -11,8 +12,9 @@ use std::sync::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::repo::{Checkout, Repo, reflog};
+use crate::repo::{Checkout, Repo};
 use crate::{Result, store};
+use origins::Origins;
 
 const CACHE: &str = "cache/landed.json";
 /// Past this many answers, only those that were asked for again are kept.
@@ -75,38 +77,21 @@ impl<'a> Prover<'a> {
                 _ => Ok(false),
             })
         };
-        Ok(any(&self.tips, has_content)?.then_some(Proof::Content))
+        let has_landed = any(&self.tips, has_content)? && !Origins::read(self.repo, checkout, branch)?.is_idle();
+        Ok(has_landed.then_some(Proof::Content))
     }
 
     /// For a head that is in a base branch: is that its own work, or only where it started or caught up to?
     pub(crate) fn had_own_commits(&self, checkout: &Checkout, branch: &str, head: &str) -> Result<bool> {
-        let mut log = reflog::of_branch(self.repo, branch)?;
-        if log.is_empty() {
-            // A bare clone logs no branch, but each of its worktrees logs its HEAD.
-            log = reflog::read(self.repo, &checkout.git_dir, "HEAD")?;
-        }
-        let mut written = false;
-        for entry in log.iter().rev() {
-            // A rebase of a branch without commits is logged too, so it counts only after one that was written.
-            if entry.made_a_commit() {
-                written = true;
-                // A commit that git has since collected is no ancestor.
-                if self.is_ancestor(&entry.to, head).unwrap_or(false) {
-                    return Ok(true);
-                }
-            }
-        }
-        let was_rebased = written && log.last().is_some_and(|entry| entry.message.contains("(finish)"));
-        let own_remote_branch = |source: &str| source.strip_suffix(branch).is_some_and(|remote| remote.ends_with('/'));
-        let created_from = log.first().and_then(|entry| entry.message.strip_prefix("branch: Created from "));
-        if was_rebased {
+        let origins = Origins::read(self.repo, checkout, branch)?;
+        // A commit that git has since collected is no ancestor.
+        if origins.was_just_rebased() || origins.own_commits().any(|own| self.is_ancestor(own, head).unwrap_or(false)) {
             return Ok(true);
         }
-        // Written elsewhere, or the log has expired. A head that came in through a merge was then once a branch's own.
-        let is_unlogged = created_from.is_none() && !written;
-        if !is_unlogged && !created_from.is_some_and(own_remote_branch) {
+        if !origins.may_be_from_elsewhere() {
             return Ok(false);
         }
+        // A head that came in through a merge was once a branch's own.
         let is_off_the_main_line = |tip: &String| {
             self.remember(&["side", head, tip], || {
                 let line = self

@@ -117,7 +117,7 @@ fn require_free(repo: &Repo, branch: &str) -> Result<()> {
     match repo.checkouts.iter().find(|checkout| checkout.branch().as_deref() == Some(branch)) {
         Some(other) => {
             Err(Error::new(ErrorCode::BranchInUse, format!("{branch} is checked out in {}", other.root.display()))
-                .fix(format!("cd {}", text::quote(&other.root))))
+                .fix(format!("cd {}", text::quote(&other.require_present()?.root))))
         }
         None => Ok(()),
     }

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::{ProvisionReport, inputs};
+use crate::audit::hazards;
 use crate::finding::sync_command;
 use crate::inspect::{self, Site};
 use crate::process::{self, Cmd};
@@ -133,9 +134,8 @@ fn discard(site: &Site, dir: &Path) -> Result<()> {
         || dir.ends_with("node_modules")
         || ["pyvenv.cfg", "CACHEDIR.TAG", ".rustc_info.json"].iter().any(|mark| dir.join(mark).exists())
         || meta.is_dir() && paths::entries(dir).all(is_usual);
-    // An editable install from version control keeps a clone in `src`, where people do work.
-    let holds_clone =
-        !meta.is_symlink() && paths::entries(&dir.join("src")).any(|entry| entry.path().join(".git").exists());
+    // An editable install from version control, for one, keeps a clone there, in which people do work.
+    let holds_clone = !hazards::nested(root, [dir.to_path_buf()].iter())?.is_empty();
     let is_tracked = dir.starts_with(root) && files::is_tracked(root, dir)?;
     if !is_environment || holds_clone || is_tracked {
         let message =

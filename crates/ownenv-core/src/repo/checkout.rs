@@ -40,8 +40,15 @@ impl Checkout {
 
     pub(crate) fn require_present(&self) -> Result<&Self> {
         self.is_present().then_some(self).ok_or_else(|| {
-            let message = format!("{} is missing, or is no longer this worktree", self.root.display());
-            Error::new(ErrorCode::UnknownWorktree, message).fix("git worktree list --verbose")
+            // Without a branch, git's record of it may be all that holds its commits.
+            let (problem, remedy) = match !paths::is_taken(&self.root) && self.branch().is_some() {
+                true => (
+                    "is missing; unless it was moved or its disk is away, git can forget it",
+                    format!("git worktree remove {}", text::quote(&self.root)),
+                ),
+                false => ("is missing, or is no longer this worktree", "git worktree list --verbose".into()),
+            };
+            Error::new(ErrorCode::UnknownWorktree, format!("{} {problem}", self.root.display())).fix(remedy)
         })
     }
 
@@ -58,8 +65,18 @@ impl Checkout {
         let mut head = self.read_head()?;
         if let (Some(branch), None) = (&head.branch, &head.commit) {
             let name = format!("refs/heads/{branch}");
-            let loose = std::fs::read_to_string(repo.common_dir.join(&name)).ok().and_then(|text| object_id(&text));
-            head.commit = if loose.is_some() { loose } else { repo.tip(&name)?.map(Into::into) };
+            head.commit = std::fs::read_to_string(repo.common_dir.join(&name)).ok().and_then(|text| object_id(&text));
+            if head.commit.is_none()
+                && let Some(found) = repo.refs()?.get(&name)
+            {
+                // A branch may be another name for one, as `master` for `main`.
+                let target = found.target.as_ref().and_then(|target| target.strip_prefix("refs/heads/"));
+                head = Head { branch: Some(target.unwrap_or(branch).into()), commit: Some(found.commit.clone()) };
+            }
+        }
+        if head.branch.as_ref().is_some_and(|branch| branch.contains(char::REPLACEMENT_CHARACTER)) {
+            let remedy = format!("git -C {} branch -m renamed", text::quote(&self.root));
+            return Err(Error::usage("the name of its branch is not UTF-8").fix(remedy));
         }
         Ok(head)
     }

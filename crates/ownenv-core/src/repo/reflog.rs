@@ -35,6 +35,7 @@ pub(crate) fn read(repo: &Repo, git_dir: &Path, name: &str) -> Result<Vec<Entry>
         let log = git(git_dir).env("GIT_DIR", git_dir).args([
             "log",
             "--walk-reflogs",
+            "--ignore-missing",
             "--date=unix",
             "--format=%H %gd %gs",
             name,

@@ -54,6 +54,12 @@ fn hazards_and_protections_keep_a_finished_worktree() {
         ("! git rebase --exec false HEAD~", "unsafe_state"),
         ("git init -q scratch/deep/lib", "unsafe_state"),
         ("git init -q .venv/src/lib", "unsafe_state"),
+        ("git init -q --bare node_modules/lib.git", "unsafe_state"),
+        ("git branch -m \"$(printf 'odd\\377')\"", "unsafe_state"),
+        (
+            "git symbolic-ref refs/heads/trunk refs/heads/main && git switch -q --ignore-other-worktrees trunk",
+            "control_checkout",
+        ),
         ("git worktree add -q --detach scratch/inner", "unsafe_state"),
         ("git worktree lock .", "protected"),
         ("git branch -m release/1", "protected"),
@@ -78,6 +84,18 @@ fn a_missing_directory_is_unsafe_and_its_facts_are_unknown() {
     assert_eq!((&row["classification"], &row["dirty"]), (&json!("unsafe_state"), &json!(null)));
     main.must("mv ../unmounted ../lanes/done");
     assert_eq!(main.audited(&lane)["removable"], true);
+    main.must("rm -r ../lanes/done");
+    main.must(main.ownenv("new done").exited(2).json()["error"]["remedy"].as_str().unwrap());
+    assert!(main.new_worktree("done").has("done-a.txt"));
+}
+
+#[test]
+fn a_bare_clone_is_protected_by_its_base_branchs_settings() {
+    let main = repository(&[("ownenv.toml", "[cleanup]\nprotect = ['release/*']")]);
+    main.must("git clone -q --bare . ../bare.git && git -C ../bare.git remote remove origin");
+    let bare = main.at(main.top.join("bare.git"));
+    assert_eq!(bare.audited(&bare.worktree("release/1"))["classification"], "protected");
+    assert_eq!(bare.audited(&bare.worktree("work"))["classification"], "active_issue_work");
 }
 
 #[test]
@@ -113,6 +131,11 @@ fn unpushed_commits_and_edits_in_a_submodule_keep_it() {
     );
     let init = "git submodule -q update --init";
     turns(&main, "clean", init, REMOVABLE);
+    turns(&main, "bisecting", &format!("{init} && git -C lib bisect start"), "unsafe_state");
+    turns(&main, "lending", &format!("{init} && git -C lib worktree add -qd ../../../lent"), "unsafe_state");
+    let tag =
+        "cd lib && git switch -qc x && git commit -q --allow-empty -m tagged && git tag v1 && git switch -qd HEAD~";
+    turns(&main, "tagged", &format!("{init} && {tag}"), "unsafe_state");
     turns(&main, "edited", &format!("{init} && touch lib/new"), "dirty");
     turns(
         &main,
@@ -204,6 +227,8 @@ fn a_claim_has_one_owner_follows_a_move_and_expires() {
     let winners: Vec<_> = (0..10).filter(|number| racers[*number].wait() == 0).collect();
     let [winner] = winners[..] else { panic!("{winners:?}") };
     main.git("worktree move ../lanes/done ../lanes/moved");
+    main.worktree_at("next", "../lanes/done");
+    main.must("ownenv lease acquire next --owner other && ownenv lease release next --owner other");
     for verb in ["acquire", "renew", "release"] {
         main.ownenv(&format!("lease {verb} done --owner other")).exited(1).says(&format!("racer-{winner}"));
     }

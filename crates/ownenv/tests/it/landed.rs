@@ -52,6 +52,9 @@ fn own_commits_in_the_base_have_landed() {
         false,
         &[
             "add a; merge",
+            "add a; main add b; git rebase -q main; merge; git merge -q --ff-only main",
+            "add a; main add b; rebase; git rebase -q main",
+            "git switch -qd; add a; git branch -qD work; git switch -qc work; merge",
             "add a; main git merge -q --ff-only work",
             "add a; merge; main add b; git merge -q --ff-only main",
             "add a; main add b; git rebase -q main; main git merge -q --ff-only work",
@@ -75,6 +78,8 @@ fn a_branch_without_commits_of_its_own_has_not() {
             "git switch -qc other; add a; main git merge -q --no-ff --no-edit other; git switch -qC work",
             "git switch -qc other; add a; git branch -qD work; git switch -qc work other; merge",
             "add a; drop a; main add b",
+            "git switch -qc other; add a; git branch -qD work; git switch -qc work; squash",
+            "add a; git reset -q --hard main; main add b; git rebase -q main; main add c; git merge -q --ff-only main",
         ],
     );
 }
@@ -86,6 +91,8 @@ fn a_squash_or_rebase_has_landed_whatever_came_before_or_after() {
         false,
         &[
             "add a b; squash",
+            "git switch -qc other; add a; git switch -q work; git merge -q other; squash",
+            "add a; squash; git reflog expire --expire=now --all",
             "add a b; main add a c b",
             "add a b; main add c; rebase; main drop a",
             "add a b; drop a; rebase",

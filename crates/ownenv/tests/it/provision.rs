@@ -125,3 +125,11 @@ fn a_submodule_that_cannot_be_checked_out_leaves_the_worktree_clean() {
     main.sh("ownenv new work --path ../work").exited(0).says("library was not checked out");
     assert_eq!(main.at("../work").git("status --porcelain"), "");
 }
+
+#[test]
+fn an_environment_that_holds_a_repository_is_not_replaced() {
+    let lane = crate::shop(&[]).new_worktree("work");
+    lane.must("git init -q .venv/fork && touch .venv/fork/draft");
+    lane.follow_remedy(&lane.ownenv("sync --recreate").exited(1).says("more than an environment"));
+    assert!(lane.has(".venv.old/fork/draft") && lane.has(".venv/bin/pytest"));
+}

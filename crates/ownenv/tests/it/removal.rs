@@ -134,3 +134,36 @@ fn it_asks_once_on_a_terminal_and_only_plans_elsewhere() {
     answer("y").says("undo: ownenv restore");
     assert!(!lane.path.exists());
 }
+
+#[test]
+fn what_a_filter_strips_and_a_target_that_is_not_cargos_are_saved() {
+    let main = repository(&[(".gitattributes", "*.nb filter=strip")]);
+    main.git("config filter.strip.clean 'sed /^output/d'");
+    let lane = main.worktree("work");
+    lane.write(&[("study.nb", "code\noutput\n"), ("target/release/results.csv", "1")])
+        .must("touch -d 2020-01-01 study.nb");
+    lane.commit(&[]);
+    assert_eq!(lane.git("show HEAD:study.nb"), "code", "git alone would lose it");
+    main.must("ownenv remove work --yes");
+    main.sh("ownenv restore").exited(0).says("the saved one is");
+    assert_eq!(lane.must("cat study.nb.* target/release/results.csv"), "code\noutput\n1");
+}
+
+#[test]
+fn restore_gives_the_removed_commit_also_if_its_branch_was_replaced() {
+    let main = repository(&[]);
+    for (branch, successor) in [("same", "same"), ("outer", "outer/inner")] {
+        let lane = main.working(branch);
+        let head = lane.git("rev-parse HEAD");
+        main.must(&format!("ownenv remove {branch} --yes && git branch -D {branch} && git branch {successor}"));
+        main.must(main.ownenv("restore").exited(2).json()["error"]["remedy"].as_str().unwrap());
+        assert_eq!(lane.git("rev-parse HEAD"), head);
+    }
+}
+
+#[test]
+fn a_copy_of_a_worktree_is_not_taken_for_it() {
+    let main = repository(&[]);
+    main.finished("done").must("cp -r . ../copy");
+    main.at("../lanes/copy").ownenv("remove . --yes").exited(2).says("copied or moved");
+}
