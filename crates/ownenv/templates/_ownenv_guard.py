@@ -16,7 +16,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-PROJECT = Path(__file__).resolve().parent
+HERE = Path(__file__).resolve().parent
+PROJECT = HERE.parent if HERE.name in ("test", "tests") and not (HERE / ".git").exists() else HERE
 
 
 def pointer(file: Path) -> Path:

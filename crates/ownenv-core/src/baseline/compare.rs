@@ -13,6 +13,9 @@ pub(super) enum Change {
     Flaky,
 }
 
+/// What unittest puts before the name of a module that it cannot import.
+const UNLOADED: &str = "unittest.loader._FailedTest.";
+
 /// A suite and an id in it.
 pub(super) type Key<'a> = (&'a str, &'a str);
 
@@ -29,12 +32,14 @@ fn change(base: Option<State>, here: Option<State>) -> Option<Change> {
 
 pub(super) fn compare<'a>(base: &'a Results, here: &'a Results) -> BTreeMap<Key<'a>, Change> {
     let state = |results: &Results, (suite, id): Key| results.get(suite, id).map(|test| test.state);
+    let failures = |results: &Results, (suite, id): Key| results.get(suite, id).map(|test| test.more_failures);
     let keys = base.tests().chain(here.tests()).map(|(suite, id, _)| (suite, id));
     let judge = |key: Key<'a>| match change(state(base, key), state(here, key))? {
         // A file that could not be loaded reports as one failure. Once it loads, its tests report in its place.
         Change::Missing if state(base, key) == Some(State::Failed) && has_tests_in(here, key) => {
             Some((key, Change::Fixed))
         }
+        Change::StillFailing if failures(here, key) > failures(base, key) => Some((key, Change::Regression)),
         change => Some((key, change)),
     };
     keys.filter_map(judge).collect()
@@ -42,13 +47,31 @@ pub(super) fn compare<'a>(base: &'a Results, here: &'a Results) -> BTreeMap<Key<
 
 fn has_tests_in(results: &Results, (suite, id): Key) -> bool {
     let Some(tests) = results.suites.get(suite) else { return false };
-    // unittest wraps the name of a module that it cannot import, and of a class whose fixture fails.
-    let wrapped = id
-        .strip_prefix("unittest.loader._FailedTest.")
-        .or(id.strip_suffix(')').and_then(|rest| Some(rest.split_once(" (")?.1)));
+    // unittest also wraps the name of a class whose fixture fails.
+    let wrapped = id.strip_prefix(UNLOADED).or(id.strip_suffix(')').and_then(|rest| Some(rest.split_once(" (")?.1)));
     let starts =
         wrapped.map_or(vec![format!("{id}::"), format!("{id}/"), format!("{id} > ")], |name| vec![format!("{name}.")]);
     starts.iter().any(|start| tests.range(start.clone()..).next().is_some_and(|(other, _)| other.starts_with(start)))
+}
+
+/// Whether a test's body ran. A skipped test's did not, nor any in a file that could not be loaded.
+pub(super) fn ran_a_test(results: &Results) -> bool {
+    let is_file = |id: &str| {
+        let extension = id.rsplit_once('.').filter(|_| !id.contains([' ', ':'])).map(|(_, end)| end);
+        id.starts_with(UNLOADED)
+            || matches!(extension, Some("py" | "js" | "jsx" | "cjs" | "mjs" | "ts" | "tsx" | "mts"))
+    };
+    results.tests().any(|(_, id, test)| test.state == State::Passed || test.state == State::Failed && !is_file(id))
+}
+
+/// Whether two failures read the same, but for paths and numbers.
+pub(super) fn fail_alike(base: &Results, here: &Results, (suite, id): Key) -> bool {
+    let gist = |results: &Results| {
+        let first_line = results.get(suite, id).and_then(|test| test.message.lines().next()).unwrap_or_default();
+        let words = first_line.split(' ').filter(|word| !word.contains(|c: char| c == '/' || c.is_ascii_digit()));
+        words.collect::<String>()
+    };
+    gist(base) == gist(here)
 }
 
 /// The tests that reruns of the baseline show both passing and failing. Nothing that happened on the branch counts.
@@ -112,6 +135,34 @@ mod tests {
             results([("", "a.py::t", Passed), ("", "b.pyx::t", Passed), ("", "c::t", Passed), ("", "m.C.t", Passed)]);
         let changes: Vec<_> = compare(&base, &here).into_values().collect();
         assert_eq!(changes, [Change::Fixed, Change::Missing, Change::Missing, Change::Fixed]);
+    }
+
+    #[test]
+    fn one_more_failing_subtest_is_a_regression() {
+        let failing = |times| results(std::iter::repeat_n(("", "t", Failed), times));
+        let change = |base, here| compare(&failing(base), &failing(here))[&("", "t")];
+        assert_eq!(
+            [change(1, 2), change(2, 2), change(2, 1)],
+            [Change::Regression, Change::StillFailing, Change::StillFailing]
+        );
+    }
+
+    #[test]
+    fn skips_and_files_that_do_not_load_are_no_tests_that_ran() {
+        let ran = |id, state| ran_a_test(&results([("", id, state)]));
+        assert!(ran("a.py::t", Failed) && ran("a.js > in b.js", Failed) && ran("m.C.t", Failed) && ran("a.js", Passed));
+        assert!(!ran("a.py::t", Skipped) && !ran("a.py", Failed) && !ran("unittest.loader._FailedTest.m", Failed));
+    }
+
+    #[test]
+    fn failures_are_alike_but_for_paths_and_numbers() {
+        let failing = |message| {
+            let mut results = Results::default();
+            results.add("", "t".into(), Failed, message);
+            results
+        };
+        let is_alike = |message| fail_alike(&failing("no file /base/x after 3s"), &failing(message), ("", "t"));
+        assert!(is_alike("no file /work/x after 4s\nmore") && !is_alike("assert 1 == 2"));
     }
 
     #[test]

@@ -59,6 +59,8 @@ pub struct DiffReport {
     pub regressions: Vec<String>,
     pub fixed: Vec<String>,
     pub still_failing: Vec<String>,
+    /// Those of `still_failing` whose message is another one here. The baseline's failure may hide a regression.
+    pub failing_differently: Vec<String>,
     /// Ran on the baseline, and are absent or skipped here.
     pub missing: Vec<String>,
     /// Both pass and fail on the baseline.
@@ -85,6 +87,22 @@ struct Measurement {
     results: Results,
     exit_code: i32,
     measured_at: Timestamp,
+    /// A digest of the variables that it ran with.
+    variables: String,
+}
+
+impl Measurement {
+    /// A failure excuses one here, so it must not be for want of a variable that is set now.
+    fn still_holds(&self) -> bool {
+        self.results.counts().is_some_and(|counts| counts.failed == 0) || self.variables == variables()
+    }
+}
+
+/// All but those that a shell changes by itself.
+fn variables() -> String {
+    let all: BTreeMap<_, _> = std::env::vars_os().collect();
+    let steady = all.into_iter().filter(|(name, _)| !["PWD", "OLDPWD", "SHLVL", "_"].iter().any(|it| name == it));
+    store::digest(steady.flat_map(|(name, value)| [name, value].map(OsString::into_encoded_bytes)))
 }
 
 /// Why there is no comparison.
@@ -115,6 +133,7 @@ pub fn diff(repo: &Repo, options: &DiffOptions, progress: &dyn Progress) -> Resu
         regressions: Vec::new(),
         fixed: Vec::new(),
         still_failing: Vec::new(),
+        failing_differently: Vec::new(),
         missing: Vec::new(),
         flaky: Vec::new(),
         intermittent: Vec::new(),
@@ -193,6 +212,7 @@ impl Job<'_> {
         report.tests = here.results.counts();
         let (store, name) = (&self.site.repo.store, self.cache_name());
         let kept = self.options.reuse_baseline.then(|| store.read::<Measurement>(&name).ok()?).flatten();
+        let kept = kept.filter(Measurement::still_holds);
         report.baseline_measured_at = kept.as_ref().map(|kept| kept.measured_at);
         let base = kept.map_or_else(|| self.baseline(&[]), Ok)?;
         if self.options.reuse_baseline && report.baseline_measured_at.is_none() {
@@ -214,6 +234,9 @@ impl Job<'_> {
                     .extend(again.get(suite, id).filter(|test| test.state == State::Passed).map(|_| label.clone()));
                 to_rerun.push(format!("--only={}", text::quote(id)));
             }
+            if *change == Change::StillFailing && !compare::fail_alike(&base.results, &here.results, (suite, id)) {
+                report.failing_differently.push(label.clone());
+            }
             match change {
                 Change::Regression => &mut report.regressions,
                 Change::Fixed => &mut report.fixed,
@@ -234,6 +257,9 @@ impl Job<'_> {
             base.exit_code == here.exit_code && base.results.counts().is_some_and(|counts| counts.failed == 0);
         if !is_worse && here.exit_code != 0 && !is_explained && !failed_alike {
             return Err(Stop::Unproven(format!("no test failed here, but the command exited {}", here.exit_code)));
+        }
+        if !is_worse && !compare::ran_a_test(&here.results) && !compare::ran_a_test(&base.results) {
+            return Err(Stop::Unproven("on both sides, every test was skipped or could not be loaded".into()));
         }
         report.verdict = if is_worse { DiffVerdict::Regression } else { DiffVerdict::NoRegression };
         Ok(())
@@ -381,6 +407,7 @@ fn measure(launch: Launch, supervisor: &mut Supervisor, side: &str) -> Result<Me
             results: outcome.results.unwrap_or_default(),
             exit_code: status.code(),
             measured_at: Timestamp::now(),
+            variables: variables(),
         }),
     }
 }

@@ -10,11 +10,11 @@ use crate::toolchain::{DEVELOPMENT, Language, Project, Scope, python};
 use crate::{Finding, FindingCode, paths, text};
 
 /// Words that only start the command after them, with their flags that stand alone and those that take a value.
-const WRAPPERS: [(&[&str], &str, &str); 12] = [
+const WRAPPERS: [(&[&str], &str, &str); 13] = [
     (
         &["uv", "run"],
-        "-q --quiet -v --frozen --locked --no-sync --active --offline --all-extras --all-groups --all-packages --dev --no-dev",
-        "--extra --group --package --env-file",
+        "-q --quiet -v --frozen --locked --no-sync --active --offline --all-extras --all-groups --all-packages --dev --no-dev -m",
+        "--extra --group --package --env-file --python -p",
     ),
     (&["poetry", "run"], "", ""),
     (&["pdm", "run"], "", ""),
@@ -23,6 +23,7 @@ const WRAPPERS: [(&[&str], &str, &str); 12] = [
     (&["npx"], "--no-install --no", ""),
     (&["env"], "", "-u"),
     (&["time"], "-p", ""),
+    (&["timeout"], "--foreground --preserve-status", "-k -s --kill-after --signal"),
     (&["nice"], "", "-n"),
     (&["nohup"], "", ""),
     (&["exec"], "", ""),
@@ -43,7 +44,9 @@ pub(crate) fn unwrap(mut command: &[OsString]) -> &[OsString] {
             let is_in = |list: &str, word: &str| !word.is_empty() && list.split(' ').any(|flag| flag == word);
             let name = word.split_once('=').map(|(name, _)| name);
             let is_assignment = name.is_some_and(|name| words[0] == "env" && name != "PATH" && !name.starts_with('-'));
-            if word == "--" || is_in(switches, word) || is_assignment || name.is_some_and(|name| is_in(valued, name)) {
+            let is_duration = words[0] == "timeout" && word.starts_with(|c: char| c.is_ascii_digit());
+            let is_whole_option = is_in(switches, word) || name.is_some_and(|name| is_in(valued, name));
+            if word == "--" || is_whole_option || is_assignment || is_duration {
                 rest = &rest[1..];
             } else if is_in(valued, word) && rest.len() > 1 {
                 rest = &rest[2..];
@@ -178,6 +181,7 @@ mod tests {
             "uv run pytest -q",
             "env A=1 nice -n 5 /bin/uv run --frozen --extra=dev --group x -- pytest -q",
             "poetry run pytest -q",
+            "timeout -k 5 60s uv run --python 3.12 -m pytest -q",
         ] {
             assert_eq!(unwrap(&words(line)), words("pytest -q"), "{line}");
         }

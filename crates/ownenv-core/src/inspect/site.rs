@@ -7,7 +7,7 @@ use crate::config::Config;
 use crate::finding::sync_command;
 use crate::record::Record;
 use crate::repo::{Checkout, Repo, files};
-use crate::toolchain::{self, Discovery, Project};
+use crate::toolchain::{self, Discovery, Language, Project};
 use crate::{Error, Finding, FindingCode, Result, paths, text};
 
 pub(crate) struct Site<'a> {
@@ -47,6 +47,17 @@ impl<'a> Site<'a> {
                 Ok(self.projects.iter().filter(|project| is_covered(project.dir()) || holds(project)).collect())
             }
         }
+    }
+
+    /// The projects whose environments a command in `dir` gets. Outside every project, as in a `tests` beside
+    /// `backend`, those are the Python ones that have one.
+    pub(crate) fn projects_serving(&self, dir: &Path) -> Result<Vec<&Project>> {
+        let mut projects = self.projects_at(dir)?;
+        if projects.is_empty() {
+            let is_ready = |it: &&Project| it.language() == Language::Python && it.environment.exists();
+            projects.extend(self.projects.iter().filter(is_ready));
+        }
+        Ok(projects)
     }
 
     /// The other checkout that a path leads into.

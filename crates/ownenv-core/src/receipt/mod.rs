@@ -104,7 +104,7 @@ impl Subject<'_> {
     }
 
     fn environment(&self) -> Result<String> {
-        let (root, projects) = (&self.site.checkout.root, self.site.projects_at(self.dir)?);
+        let (root, projects) = (&self.site.checkout.root, self.site.projects_serving(self.dir)?);
         Ok(digest(projects.iter().map(|project| digest(project.fingerprint(root)))))
     }
 

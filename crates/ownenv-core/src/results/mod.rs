@@ -37,6 +37,9 @@ pub(crate) struct Test {
     pub(crate) state: State,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub(crate) message: String,
+    /// How often it failed after the first time, as one with subtests can.
+    #[serde(default)]
+    pub(crate) more_failures: usize,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -60,10 +63,16 @@ pub(crate) struct Results {
 
 impl Results {
     pub(crate) fn add(&mut self, suite: &str, id: String, state: State, message: &str) {
-        let test = Test { state, message: message.trim().chars().take(MESSAGE_LIMIT).collect() };
-        let kept = self.suites.entry(suite.into()).or_default().entry(id).or_insert_with(|| test.clone());
+        let message = message.trim().chars().take(MESSAGE_LIMIT).collect();
+        let blank = Test { state: State::Skipped, message: String::new(), more_failures: 0 };
+        let kept = self.suites.entry(suite.into()).or_default().entry(id).or_insert(blank);
         if state > kept.state {
-            *kept = test;
+            (kept.state, kept.message) = (state, message);
+        } else if state == State::Failed {
+            kept.more_failures += 1;
+            if kept.message.len() < MESSAGE_LIMIT && kept.message != message {
+                kept.message = format!("{}\n{message}", kept.message);
+            }
         }
     }
 

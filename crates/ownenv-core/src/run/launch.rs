@@ -62,8 +62,8 @@ pub(crate) struct Outcome {
 impl<'a> Launch<'a> {
     /// The inner error is a refusal.
     pub(crate) fn preflight(self) -> Result<Result<Cleared<'a>, Vec<Finding>>> {
-        let projects = self.site.projects_at(self.dir)?;
-        let mut findings = inspect::findings(self.site, &projects);
+        let mut findings = inspect::findings(self.site, &self.site.projects_at(self.dir)?);
+        let projects = self.site.projects_serving(self.dir)?;
         let variables = activate::for_run(self.site, &projects, self.dir);
         if !findings.iter().any(Finding::is_error) {
             findings.splice(0..0, command::check(self.site, &projects, self.dir, self.command, &variables));

@@ -170,7 +170,7 @@ pub fn is_test_command(command: &[OsString]) -> bool {
         "make" | "just" | "hatch" => is_test(word(1)),
         "coverage" => command.iter().any(|word| word == "pytest" || word == "unittest"),
         "node" => command.iter().any(|word| word == "--test"),
-        _ => false,
+        _ => (0..2).any(|at| word(at).ends_with("manage.py") && is_test(word(at + 1))),
     }
 }
 

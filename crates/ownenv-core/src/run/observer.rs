@@ -54,17 +54,35 @@ pub(super) struct Observer<'a> {
     strangers: HashMap<u32, PathBuf>,
     /// Executables from outside that stood in for the environment's, by name.
     stand_ins: BTreeMap<String, PathBuf>,
+    /// The environments that pytest was loaded from.
+    test_environments: BTreeSet<PathBuf>,
 }
 
 impl<'a> Observer<'a> {
     pub(super) fn new(site: &'a Site, projects: &'a [&'a Project], dir: &'a Path) -> Self {
-        let (evidence, repositories, uses, strangers, stand_ins) = Default::default();
-        Self { site, projects, dir, started: SystemTime::now(), evidence, repositories, uses, strangers, stand_ins }
+        let (evidence, repositories, uses, strangers, stand_ins, test_environments) = Default::default();
+        Self {
+            site,
+            projects,
+            dir,
+            started: SystemTime::now(),
+            evidence,
+            repositories,
+            uses,
+            strangers,
+            stand_ins,
+            test_environments,
+        }
     }
 
     pub(super) fn see(&mut self, event: Event) {
         match event {
             Event::Read { pid, path } => {
+                if paths::name(&path).starts_with("__init__.") && self.test_environments.len() < MEMORY {
+                    let source = source_of(&path);
+                    let environment = source.ancestors().nth(5).filter(|_| source.ends_with("_pytest/__init__.py"));
+                    self.test_environments.extend(environment.map(Into::into));
+                }
                 if self.used(&path, false)
                     && path.extension().is_some_and(|end| end == "py" || end == "pyc")
                     && let Some(python) = self.strangers.remove(&pid)
@@ -168,6 +186,12 @@ impl<'a> Observer<'a> {
             let project = self.projects.iter().find(|project| project.provides(name)).or_else(python);
             self.evidence.leaks.extend(project.map(|project| command::missing(site, project, name, Some(program))));
         }
+        // The preflight has not seen an environment of tox or uvx, which may hold a copy from an earlier run.
+        for dir in self.test_environments.iter().filter(|dir| self.projects.iter().all(|it| it.environment != **dir)) {
+            let stale = self.projects.iter().find_map(|project| python::stale_copy(site, project, dir, self.started));
+            let reason = stale.map(|finding| format!("the tests ran in {}, where {}", dir.display(), finding.message));
+            self.evidence.gap = self.evidence.gap.take().or(reason);
+        }
         for (other, uses) in &self.uses {
             if site.repo.owner(other).is_some() || site.repo.is_clone(other) {
                 self.evidence.allowed_reads.extend(uses.allowed.iter().map(|file| file.display().to_string()));
@@ -204,15 +228,10 @@ fn leaks(site: &Site, other: &Path, uses: &Uses) -> Vec<Finding> {
                 let names: Vec<_> =
                     files.iter().map(|file| paths::relative(file, place).display().to_string()).collect();
                 let at_least = if uses.is_partial { "at least " } else { "" };
-                let under = Path::new(".").join(place).display().to_string();
+                let under = if place.as_os_str().is_empty() { "the root".into() } else { place.to_string_lossy() };
                 (
                     place.as_path(),
-                    format!(
-                        "{at_least}{} files under {} ({})",
-                        files.len(),
-                        under.trim_start_matches("./"),
-                        text::some_of(&names)
-                    ),
+                    format!("{at_least}{} files under {} ({})", files.len(), under, text::some_of(&names)),
                 )
             }
         };

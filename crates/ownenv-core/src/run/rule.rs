@@ -43,8 +43,14 @@ impl Rule<'_> {
                 && relative.iter().all(|part| part != "node_modules")
                 && (self.has_own)("package.json")
         };
-        let is_upward =
-            self.root.starts_with(other) && (PROBED_UPWARD.split(' ').any(|name| is_probe(&name)) || is_member());
+        // tsc looks into every `@types` on the way up, and takes the nearest package of each name.
+        let is_shadowed = || {
+            relative.starts_with("node_modules/@types")
+                && relative.ends_with("package.json")
+                && relative.to_str().is_some_and(self.has_own)
+        };
+        let is_upward = self.root.starts_with(other)
+            && (PROBED_UPWARD.split(' ').any(|name| is_probe(&name)) || is_member() || is_shadowed());
         if relative.iter().any(|part| part == ".git") || is_upward && !was_obeyed {
             Ruling::Harmless
         } else if self.allow.covers(relative) {
@@ -91,7 +97,11 @@ mod tests {
 
     fn judge(root: &str, file: &str, was_obeyed: bool) -> Ruling {
         let allow = Globs::try_from(vec!["data/**".to_string()]).unwrap();
-        let rule = Rule { root: root.as_ref(), allow: &allow, has_own: &|name| name != "tox.ini" };
+        let rule = Rule {
+            root: root.as_ref(),
+            allow: &allow,
+            has_own: &|name| !name.starts_with("tox.") && !name.contains("jest"),
+        };
         rule.judge("/shop".as_ref(), &Path::new("/shop").join(file), was_obeyed)
     }
 
@@ -103,6 +113,9 @@ mod tests {
         assert_eq!(judge("/shop/.w/a", "api/pyproject.toml", false), Ruling::Leak, "not on the way up");
         assert_eq!(judge("/shop/.w/a", "packages/tax/package.json", false), Ruling::Harmless);
         assert_eq!(judge("/shop/.w/a", "node_modules/tax/package.json", false), Ruling::Leak, "a dependency");
+        assert_eq!(judge("/shop/.w/a", "node_modules/@types/node/package.json", false), Ruling::Harmless);
+        assert_eq!(judge("/shop/.w/a", "node_modules/@types/node/index.d.ts", false), Ruling::Leak, "used");
+        assert_eq!(judge("/shop/.w/a", "node_modules/@types/jest/package.json", false), Ruling::Leak, "not shadowed");
         assert_eq!(judge("/shop/.w/a", "conftest.py", false), Ruling::Leak, "not probed");
         assert_eq!(judge("/shop/.w/a", "tox.ini", false), Ruling::Leak, "none of its own");
         assert_eq!(judge("/shop/.w/a", "pyproject.toml", true), Ruling::Leak, "obeyed");

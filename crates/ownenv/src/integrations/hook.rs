@@ -86,12 +86,12 @@ fn remove(payload: Payload, terminal: &Terminal) -> Result<Exit> {
 
 /// Sees every shell command, so it opens no file unless one is a test command.
 fn before_tool(payload: Payload, terminal: &Terminal) -> Result<Exit> {
-    let mut dir = payload.cwd;
+    let (mut dir, mut outer_dirs) = (payload.cwd, Vec::new());
     for command in shell::commands(&payload.tool_input.command) {
         match &command[..] {
             [program, target] if program == "cd" => dir.push(target),
-            // The line mends the environment itself before it tests.
-            [_, verb, ..] if ["sync", "install", "ci", "new"].iter().any(|word| verb == word) => break,
+            [mark] if mark == "(" => outer_dirs.push(dir.clone()),
+            [mark] if mark == ")" => dir = outer_dirs.pop().unwrap_or(dir),
             _ if run::is_test_command(&command) => {
                 let Ok(repo) = Repo::open(&dir) else { continue };
                 let findings = run::refusals(&repo, &command)?;
@@ -99,6 +99,12 @@ fn before_tool(payload: Payload, terminal: &Terminal) -> Result<Exit> {
                     terminal.warn(&render::findings(&findings));
                     return Ok(exit::HOOK_BLOCKS);
                 }
+            }
+            // The line mends the environment itself before it tests.
+            [_, words @ ..]
+                if words.iter().any(|word| ["sync", "install", "ci", "new"].iter().any(|it| word == it)) =>
+            {
+                break;
             }
             _ => {}
         }

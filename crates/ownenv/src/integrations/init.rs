@@ -32,13 +32,21 @@ pub(crate) fn init(repo: &Repo, args: &Init) -> Result<InitReport> {
         return Err(Error::usage("there is no Python project here for the pytest guard"));
     }
     for dir in projects.iter().filter(|_| args.pytest_guard) {
+        let dir = guard_dir(dir);
         edits.text(&dir.join(GUARD_FILE), |_| Ok(include_str!("../../templates/_ownenv_guard.py").into()))?;
         edits.text(&dir.join("conftest.py"), |source| Ok(with_guard(source)))?;
     }
     for agent in &args.agent {
         agents::set_up(*agent, root, args.stop_hook, &mut edits)?;
     }
-    let hook = args.git_hooks.then(|| repo.hooks_dir().map(|dir| dir.join("post-checkout"))).transpose()?;
+    let mut hook = args.git_hooks.then(|| repo.hooks_dir().map(|dir| dir.join("post-checkout"))).transpose()?;
+    // husky writes that directory anew at every install, and runs the scripts above it with `sh`.
+    if let Some(generated) = hook.take_if(|hook| hook.ends_with(".husky/_/post-checkout")) {
+        let own = generated.ancestors().nth(2).unwrap_or(root).join("post-checkout");
+        edits.text(&own, |script| {
+            Ok(if script.contains(HOOK_CALL) { script.into() } else { format!("{HOOK_CALL}{script}") })
+        })?;
+    }
     let is_inline = hook.as_deref().map_or(Ok(true), |hook| call_from_hook(hook, &mut edits))?;
     let mut written = edits.apply()?;
     if let Some(hook) = hook {
@@ -48,6 +56,13 @@ pub(crate) fn init(repo: &Repo, args: &Init) -> Result<InitReport> {
         fs_err::set_permissions(&hook, PermissionsExt::from_mode(hook.metadata()?.permissions().mode() | 0o111))?;
     }
     Ok(InitReport { written: written.iter().map(|path| path.display().to_string()).collect() })
+}
+
+/// The project's root, unless a second module named `conftest` there would trip mypy and `--doctest-modules`.
+fn guard_dir(project: &Path) -> PathBuf {
+    let has_module = |dir: &PathBuf| dir.join("conftest.py").exists() && !dir.join("__init__.py").exists();
+    let mut candidates = [project.into(), project.join("tests"), project.join("test")].into_iter();
+    candidates.find(has_module).unwrap_or(project.into())
 }
 
 /// Adds the call right under the `#!` line, where an `exit` further down cannot skip it. Says no if the hook is not a

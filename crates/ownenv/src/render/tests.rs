@@ -69,6 +69,7 @@ pub(crate) fn diff(report: &DiffReport, is_verbose: bool) -> String {
         (&report.fixed, "fixed"),
         (&report.flaky, "flaky on the baseline too"),
         (&report.still_failing, "failing on the baseline too"),
+        (&report.failing_differently, "of those with another message, which may hide a regression"),
     ] {
         if !ids.is_empty() {
             text +=

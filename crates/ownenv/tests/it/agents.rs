@@ -121,7 +121,12 @@ fn claude_codes_hooks_provision_block_verify_and_remove() {
     };
     before(&bare, "CI=1 uv run pytest -q | tail").exited(2).says("fix: ownenv sync");
     before(&main, "cd ../lanes/work && python -m pytest").exited(2);
-    for command in ["ls", "echo 'a; pytest'", "ownenv sync && pytest", "cd ../../shop; pytest"] {
+    for command in ["(cd /tmp && ls); timeout 60 pytest", "cat <<E\nx\nE\npython manage.py test"] {
+        before(&bare, command).exited(2);
+    }
+    for command in
+        ["ls", "echo 'a; pytest'", "ownenv -q sync && pytest", "uv pip install -e . && pytest", "cd ../../shop; pytest"]
+    {
         assert_eq!(before(&bare, command).exited(0).out, "");
     }
     main.sh("ownenv hook mistyped").exited(1);
@@ -209,4 +214,12 @@ fn eight_workers_each_go_round_ten_times() {
         main.must("git branch; ls -A ../shop.worktrees .git/worktrees | grep -v : | grep .; ls src/shop | grep -c ^w"),
         "* main\n80"
     );
+}
+
+#[test]
+fn the_git_hook_outlives_an_install_of_husky() {
+    let manifest = r#"{"devDependencies": {"husky": "9"}, "scripts": {"prepare": "husky"}}"#;
+    let main = repository(&[("package.json", manifest)]).provisioned("npm install && ownenv init --git-hooks");
+    main.must("ownenv sync");
+    assert!(main.worktree("work").has("node_modules/husky"));
 }

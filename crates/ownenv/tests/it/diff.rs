@@ -145,3 +145,23 @@ fn xdist_and_the_users_own_report_keep_working() {
     lane.write(PYTHON_BUG).ownenv("diff uv run pytest -n 2 --junitxml build/own.xml").exited(1).has(lists);
     assert!(lane.read("build/own.xml").contains("<failure"));
 }
+
+#[test]
+fn an_old_failure_does_not_hide_a_new_one_in_silence() {
+    let parts = "from shop.tax import RATE\n\ndef test_it(subtests):\n    for rate in (0, RATE):\n        with subtests.test():\n            assert rate == 20\n";
+    let local = test("os.environ['DATABASE']; open('.env'); assert RATE == 20");
+    let main = shop(&[("tests/test_tax.py", parts), ("tests/test_local.py", &local)]);
+    main.write(&[(".env", "")]).ownenv("diff --reuse-baseline").exited(0).has(json!({ "failing_differently": [] }));
+    let lists = json!({
+        "regressions": ["tests/test_tax.py::test_it"],
+        "failing_differently": ["tests/test_local.py::test_it"],
+        "baseline_measured_at": null,
+    });
+    main.write(PYTHON_BUG).with("DATABASE", "x").ownenv("diff --reuse-baseline").exited(1).has(lists);
+}
+
+#[test]
+fn a_suite_that_runs_no_test_on_either_side_is_unproven() {
+    let main = shop(&[("tests/test_tax.py", &test("pytest.skip()")), ("tests/test_old.py", "import nothing")]);
+    main.write(PYTHON_BUG).ownenv("diff").exited(97).says("skipped or could not be loaded");
+}

@@ -120,3 +120,11 @@ fn the_guard_stops_a_bare_pytest_also_under_xdist_and_on_the_oldest_python() {
         main.at("../lone").activated(&main).sh("pytest && rm -rf .git && pytest").exited(0);
     }
 }
+
+#[test]
+fn the_guard_joins_a_conftest_that_a_second_one_would_clash_with() {
+    let main = shop(&[("tests/conftest.py", "")]).provisioned("ownenv init --pytest-guard");
+    let lane = main.broken(PYTHON_BUG);
+    main.sh(".venv/bin/pytest --doctest-modules").exited(0);
+    lane.activated(&main).sh("pytest").exited(98);
+}

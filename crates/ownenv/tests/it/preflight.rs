@@ -223,3 +223,23 @@ fn inherited_variables_that_lead_elsewhere_are_dropped() {
     }
     lane.with("KEPT", "/usr/share").ownenv("run sh -c 'cat app.txt && test $KEPT'").proven(0);
 }
+
+#[test]
+fn tests_beside_their_project_get_its_environment() {
+    let main = crate::repository(&[]);
+    main.at("backend").write(ownenv_testkit::projects::PYTHON).must(&format!("mv tests .. && {UV_SYNC}"));
+    main.must("uv venv -q ../old && uv pip install -q -p ../old pytest ./backend");
+    let tests = main.at("tests").with_first_on_path(&main.top.join("old/bin"));
+    tests.ownenv("run pytest").proven(0);
+    main.at("backend").write(PYTHON_BUG);
+    tests.is_falsely_green("pytest").ownenv("run pytest").proven(1);
+}
+
+#[test]
+fn a_stale_copy_in_a_tools_own_environment_proves_nothing() {
+    let lane = shop(&[]).new_worktree("work");
+    lane.must("uv venv -q build/py && uv pip install -q -p build/py pytest .");
+    lane.ownenv("run build/py/bin/pytest").proven(0);
+    lane.write(PYTHON_BUG).is_falsely_green("build/py/bin/pytest");
+    lane.ownenv("run build/py/bin/pytest").exited(97).says("differs from its source: shop/tax.py");
+}

@@ -81,3 +81,10 @@ fn receipts_are_bounded_in_number() {
     main.must("ownenv run cat .gitignore && ownenv verify cat app.txt");
     assert_eq!(main.must("ls .git/ownenv/receipts | wc -l"), "1000");
 }
+
+#[test]
+fn node_finding_no_test_file_earns_none() {
+    let main = repository(&[("package.json", r#"{"scripts": {"test": "node --test"}}"#)]);
+    main.ownenv("run").proven(0).says("no test passed");
+    is_void(&main, "", "not_passing");
+}

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use base64::Engine;
 use sha2::Digest;
@@ -65,6 +66,14 @@ pub(super) fn stale_installs(site: &Site, project: &Project, venv: &Venv) -> Res
         }
     }
     Ok(findings)
+}
+
+/// The first stale copy that another environment has held since before `time`.
+pub(crate) fn stale_copy(site: &Site, project: &Project, environment: &Path, time: SystemTime) -> Option<Finding> {
+    let mut venv = Venv::read(environment).ok()??;
+    let is_older = |file: PathBuf| file.metadata().and_then(|meta| meta.modified()).is_ok_and(|built| built < time);
+    venv.packages.retain(|package| is_older(package.info.join("METADATA")));
+    stale_installs(site, project, &venv).ok()?.into_iter().next()
 }
 
 fn differences(venv: &Venv, package: &Package, dir: &Path, built_here: bool) -> Result<Vec<String>> {

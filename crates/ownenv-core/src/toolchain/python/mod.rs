@@ -11,7 +11,7 @@ mod venv;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use copies::{copied_packages, drop_stale_bytecode, modified_files};
+pub(crate) use copies::{copied_packages, drop_stale_bytecode, modified_files, stale_copy};
 pub(super) use inspect::inspect;
 pub(crate) use interpreter::Pin;
 pub(super) use interpreter::{Wanted, ensure_venv};
