@@ -131,10 +131,13 @@ impl Shared<'_> {
         let record = Record::load(repo, checkout);
         let known_head = head.clone().unwrap_or_default();
         let (branch, commit) = (known_head.branch.as_deref(), known_head.commit.as_deref());
+        let proposal = record.as_ref().ok().and_then(|record| record.pull_request);
+        let reviewed = proposal.filter(|number| branch.is_none_or(|branch| branch == format!("pr-{number}")));
         let kind = (|| match (&head.clone()?.branch, record.clone()?.kind) {
             _ if checkout.is_primary => Ok(Kind::Control),
             (Some(branch), _) if repo.is_base_branch(branch)? => Ok(Kind::Control),
-            // Made without a branch, it has one now: somebody has taken it over.
+            // Made without a branch of its own, it has one now: somebody has taken it over.
+            (Some(_), _) if proposal != reviewed => Ok(Kind::IssueWork),
             (Some(_), None | Some(Kind::Detached)) => Ok(Kind::IssueWork),
             (None, None) => Ok(Kind::Detached),
             (_, Some(kind)) => Ok(kind),
@@ -172,7 +175,6 @@ impl Shared<'_> {
             }),
             commit,
         );
-        let reviewed = record.as_ref().ok().and_then(|record| record.pull_request);
         let pull_request = reviewed.or(match link.pulls.as_ref().map(|pulls| &pulls.ownership) {
             Ok(Ownership::Open(number) | Ownership::Closed(number) | Ownership::Merged(number)) => Some(*number),
             Ok(Ownership::Ambiguous(number, _)) => *number,
@@ -213,7 +215,7 @@ impl Shared<'_> {
         {
             facts.hazards = hazards::nested(root, rebuilt.iter());
         }
-        let is_review_copy = reviewed.is_some_and(|number| branch == Some(&format!("pr-{number}")));
+        let is_review_copy = reviewed.is_some() && branch.is_some();
         Subject { facts, head: known_head, issue, pull_request, merged: link.merged, is_review_copy, to_save }
     }
 

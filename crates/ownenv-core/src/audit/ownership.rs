@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::policy::{Fact, Ownership, Pulls};
 use crate::forge::{self, Forge, PullRequest, State};
-use crate::landed::{Proof, Prover};
+use crate::landed::{Origins, Proof, Prover};
 use crate::repo::{Checkout, Repo, reflog};
 use crate::{Error, ErrorCode, Result};
 
@@ -38,6 +38,8 @@ impl<'a> Upstream<'a> {
     pub(super) fn ask(repo: &'a Repo, branches: Vec<String>, offline: bool) -> Result<Self> {
         let (mut tips, mut remote_tips) = (repo.base_tips()?, Vec::new());
         let ask = || {
+            let remote = repo.settings()?.remote()?.filter(|_| !offline);
+            remote.map_or(Ok(()), |remote| forge::learn_default_branch(repo, remote))?;
             let listing = match forge::connect(repo)? {
                 Some(_) if offline => {
                     return Err(Error::new(ErrorCode::Forge, "the forge was not asked, because of --offline")
@@ -47,8 +49,8 @@ impl<'a> Upstream<'a> {
                 None => None,
             };
             // After the pull requests, so that it has every merge that they speak of.
-            if !offline && repo.settings()?.remote()?.is_some() {
-                remote_tips = forge::fetch_bases(repo)?;
+            if let Some(remote) = remote {
+                remote_tips = forge::fetch_bases(repo, remote)?;
                 tips = if listing.is_some() {
                     remote_tips.clone()
                 } else {
@@ -95,6 +97,11 @@ impl<'a> Upstream<'a> {
             for pull in named(branch).filter(|pull| pull.state == State::Merged) {
                 merged.extend((!self.is_of_an_earlier_branch(pull, checkout, branch, head)?).then_some(pull));
             }
+            // Pushed under another name. A branch that is stacked on that one has it as its upstream too.
+            let renamed = upstream_name(self.repo, branch).unwrap_or_default();
+            if merged.is_empty() && Origins::read(self.repo, checkout, branch)?.has_written() {
+                merged.extend(named(&renamed).filter(|pull| pull.state == State::Merged && pull.head_commit == head));
+            }
             let all = |pulls: &[&PullRequest]| {
                 pulls.iter().map(|pull| pull.number.to_string()).collect::<Vec<_>>().join(", ")
             };
@@ -133,8 +140,8 @@ impl<'a> Upstream<'a> {
     fn is_ours(&self, pull: &PullRequest, head: &str) -> bool {
         let is_a_remote = |fork: &String| {
             let Ok(settings) = self.repo.settings() else { return false };
-            let urls = settings.remotes().into_iter().filter_map(|name| settings.get(&format!("remote.{name}.url")));
-            urls.map(forge::slug_of).any(|slug| slug == *fork || slug.ends_with(&format!("/{fork}")))
+            let urls = settings.under("remote.").into_iter().filter(|(key, _)| key.ends_with("url"));
+            urls.map(|(_, url)| forge::slug_of(&url)).any(|slug| slug == *fork || slug.ends_with(&format!("/{fork}")))
         };
         !pull.is_from_fork || pull.head_commit == head || pull.fork.as_ref().is_some_and(is_a_remote)
     }
@@ -153,15 +160,17 @@ impl<'a> Upstream<'a> {
         head: &str,
     ) -> Result<bool> {
         let log = reflog::of_branch(self.repo, branch)?;
+        let created = log.first().filter(|entry| entry.message.starts_with("branch: Created"));
+        let is_younger = pull.merged_at.zip(created.and_then(|it| it.at)).is_some_and(|(merged, made)| merged < made);
         if pull.head_commit == head || log.iter().any(|entry| entry.to == pull.head_commit) {
-            return Ok(false);
+            // After a fast-forward, the base branch is at the head that was merged, and so is any new branch.
+            return Ok(is_younger && Origins::read(self.repo, checkout, branch)?.is_idle());
         }
-        let Some(created) = log.first().filter(|entry| entry.message.starts_with("branch: Created")) else {
+        let Some(created) = created else {
             return Ok(self.prover.is_in_base(head)? && !self.prover.had_own_commits(checkout, branch, head)?);
         };
         let starts_after =
             |merge: &String| self.has(merge) && self.prover.is_ancestor(merge, &created.to).unwrap_or(false);
-        let is_younger = pull.merged_at.zip(created.at).is_some_and(|(merged, created)| merged < created);
         let is_part = self.has(&pull.head_commit) && self.prover.is_ancestor(head, &pull.head_commit)?;
         let is_fresh = self.prover.is_in_base(head)? && !self.prover.had_own_commits(checkout, branch, head)?;
         Ok(is_fresh || !is_part && (is_younger || pull.merge_commit.as_ref().is_some_and(starts_after)))

@@ -106,7 +106,7 @@ impl Facts {
 pub(crate) fn classify(facts: &Facts, ttl: Period, now: Timestamp) -> Vec<Blocker> {
     use Class::*;
     let path = text::quote(&facts.checkout.root);
-    let (remove, log) = (format!("ownenv remove {path}"), format!("git -C {path} log --oneline -n 10"));
+    let remove = format!("ownenv remove {path}");
     let mut blockers = Vec::new();
     let mut block = |code, message: &str, remedy: &str| {
         blockers.push(Blocker { code, message: message.into(), remedy: remedy.into() })
@@ -182,7 +182,7 @@ pub(crate) fn classify(facts: &Facts, ttl: Period, now: Timestamp) -> Vec<Blocke
                     block(
                         UnmergedHead,
                         &format!("pull request {number} merged, but the head holds work that is in no base branch"),
-                        &log,
+                        &remove,
                     );
                     None
                 }

@@ -13,7 +13,7 @@ pub(crate) use address::slug_of;
 use address::{Address, Kind};
 
 use crate::repo::Repo;
-use crate::{Error, ErrorCode, Result};
+use crate::{Error, ErrorCode, Result, text};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -95,17 +95,38 @@ pub(crate) fn fetch(repo: &Repo, refspecs: &[String]) -> Result<()> {
     remote_git(repo).arg("fetch").args(flags).arg(remote).args(refspecs).run().map_err(|error| {
         let said = error.message.split_once('\n').map_or(&*error.message, |(_, said)| said);
         Error::new(ErrorCode::Forge, format!("fetching from {remote} failed: {said}"))
-            .fix(format!("git fetch {}", crate::text::quote(remote)))
+            .fix(format!("git fetch {}", text::quote(remote)))
     })
 }
 
-/// Fetches the base branches, and returns their tips.
-pub(crate) fn fetch_bases(repo: &Repo) -> Result<Vec<String>> {
-    let bases = repo.base_branches()?;
-    if bases.is_empty() {
-        return Err(Error::new(ErrorCode::Config, "no base branch is known").fix("git remote set-head origin --auto"));
+/// Asks the remote for its default branch if this clone has no note of it. A guess could make that branch removable.
+pub(crate) fn learn_default_branch(repo: &Repo, remote: &str) -> Result<()> {
+    if repo.stated_bases(Some(remote))?.is_empty() {
+        // A remote that does not answer fails the fetch that follows.
+        let listing = remote_git(repo).args(["ls-remote", "--symref", "--", remote, "HEAD"]).text().unwrap_or_default();
+        let name = listing.lines().find_map(|line| line.strip_prefix("ref: refs/heads/")?.strip_suffix("\tHEAD"));
+        name.into_iter().for_each(|name| _ = repo.remote_default.set(name.into()));
     }
-    fetch(repo, &bases.iter().map(|base| format!("+refs/heads/{base}:refs/ownenv/base/{base}")).collect::<Vec<_>>())?;
+    Ok(())
+}
+
+/// Fetches the base branches, and returns their tips.
+pub(crate) fn fetch_bases(repo: &Repo, remote: &str) -> Result<Vec<String>> {
+    let (bases, quoted) = (repo.base_branches()?, text::quote(remote));
+    let unknown = |message: String, remedy: String| Error::new(ErrorCode::Config, message).fix(remedy);
+    let set_head = format!("git fetch {quoted} && git remote set-head {quoted} --auto");
+    if bases.is_empty() {
+        return Err(unknown("no base branch is known".into(), set_head));
+    }
+    let refspecs: Vec<_> = bases.iter().map(|base| format!("+refs/heads/{base}:refs/ownenv/base/{base}")).collect();
+    if let Err(error) = fetch(repo, &refspecs) {
+        let Ok(heads) = remote_git(repo).args(["ls-remote", "--heads", "--", remote]).text() else { return Err(error) };
+        let is_gone = |base: &&String| !heads.lines().any(|line| line.ends_with(&format!("\trefs/heads/{base}")));
+        let Some(gone) = bases.iter().find(is_gone) else { return Err(error) };
+        let unset = format!("git config --fixed-value --unset-all ownenv.baseBranch {}", text::quote(gone));
+        let remedy = if repo.stated_bases(None)?.is_empty() { set_head } else { unset };
+        return Err(unknown(format!("{remote} has no base branch {gone}"), remedy));
+    }
     let tips = repo.git().arg("rev-parse").args(bases.iter().map(|base| format!("refs/ownenv/base/{base}"))).text()?;
     Ok(tips.lines().map(Into::into).collect())
 }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::repo::{Checkout, Repo};
 use crate::{Result, store};
-use origins::Origins;
+pub(crate) use origins::Origins;
 
 const CACHE: &str = "cache/landed.json";
 /// Past this many answers, only those that were asked for again are kept.

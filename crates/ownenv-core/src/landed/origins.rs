@@ -4,7 +4,7 @@ use crate::Result;
 use crate::repo::reflog::{self, Entry};
 use crate::repo::{Checkout, Repo};
 
-pub(super) struct Origins<'a> {
+pub(crate) struct Origins<'a> {
     branch: &'a str,
     log: Vec<Entry>,
     /// The commit that was written on a detached head, and then given this branch.
@@ -12,7 +12,7 @@ pub(super) struct Origins<'a> {
 }
 
 impl<'a> Origins<'a> {
-    pub(super) fn read(repo: &Repo, checkout: &Checkout, branch: &'a str) -> Result<Self> {
+    pub(crate) fn read(repo: &Repo, checkout: &Checkout, branch: &'a str) -> Result<Self> {
         let (log, heads) = (reflog::of_branch(repo, branch)?, reflog::read(repo, &checkout.git_dir, "HEAD")?);
         let is_adoption = |pair: &&[Entry]| {
             pair[0].made_a_commit() && pair[1].message == format!("checkout: moving from {} to {branch}", pair[0].to)
@@ -22,7 +22,7 @@ impl<'a> Origins<'a> {
         Ok(Self { branch, log: if log.is_empty() { heads } else { log }, adopted })
     }
 
-    fn has_written(&self) -> bool {
+    pub(crate) fn has_written(&self) -> bool {
         self.adopted.is_some() || self.log.iter().any(Entry::made_a_commit)
     }
 
@@ -49,7 +49,7 @@ impl<'a> Origins<'a> {
     }
 
     /// It was started on another branch's commit, and has not moved since.
-    pub(super) fn is_idle(&self) -> bool {
+    pub(crate) fn is_idle(&self) -> bool {
         self.log.iter().all(|entry| entry.to == self.log[0].to) && !self.has_written() && !self.may_be_from_elsewhere()
     }
 }

@@ -57,10 +57,18 @@ pub fn new(repo: &Repo, options: &NewOptions, progress: &dyn Progress) -> Result
         progress.step(&format!("fetching pull request {number}"));
         let (commit, is_from_fork) = forge::fetch_pull_request(repo, number)?;
         from = Some(commit).filter(|commit| repo.tip(&format!("refs/heads/{branch}")).ok().flatten() != Some(commit));
+        if from.is_some() && repo.tip(&format!("refs/heads/{branch}"))?.is_some() {
+            let message = format!("the branch {branch} exists, and is not at the pull request's head");
+            let remedy = format!("git branch -m {branch} {branch}-old && ownenv new --pr {number}");
+            return Err(Error::new(ErrorCode::BranchInUse, message).fix(remedy));
+        }
         let kind = record.kind.or(Some(Kind::Review));
         record = Record { kind, pull_request: Some(number), untrusted: is_from_fork && !trust, ..record };
     }
     let start = choose_start(repo, &branch, from)?;
+    if let Start::Fresh { from, track: true, .. } = &start {
+        progress.note(&format!("{branch} goes on from {}", from.trim_start_matches("refs/remotes/")));
+    }
 
     progress.step(&format!("checking out {branch}"));
     let (repo, checkout) = add_worktree(repo, &path, &start, &record)?;

@@ -39,6 +39,8 @@ pub struct Repo {
     clones: Mutex<HashMap<PathBuf, bool>>,
     refs: OnceLock<Result<BTreeMap<String, Ref>>>,
     settings: OnceLock<Result<Settings>>,
+    /// The remote's default branch, once the remote has been asked.
+    pub(crate) remote_default: OnceLock<String>,
 }
 
 pub(crate) struct Ref {
@@ -66,8 +68,8 @@ impl Repo {
     /// For reading a ref as it is now. It knows of no checkout.
     pub(crate) fn afresh(&self) -> Self {
         let (cwd, common_dir, store) = (self.cwd.clone(), self.common_dir.clone(), self.store.clone());
-        let (checkouts, roots, clones, refs, settings) = Default::default();
-        Self { cwd, common_dir, checkouts, store, current: None, roots, clones, refs, settings }
+        let (checkouts, roots, clones, refs, settings, remote_default) = Default::default();
+        Self { cwd, common_dir, checkouts, store, current: None, roots, clones, refs, settings, remote_default }
     }
 
     /// Whether a worktree has this branch checked out at this moment.
@@ -86,8 +88,8 @@ impl Repo {
             .chain([(common_dir.clone(), Owner::Git)])
             .collect();
         let store = Store::open(&common_dir)?;
-        let (clones, refs, settings) = Default::default();
-        Ok(Self { cwd, common_dir, checkouts, store, current, roots, clones, refs, settings })
+        let (clones, refs, settings, remote_default) = Default::default();
+        Ok(Self { cwd, common_dir, checkouts, store, current, roots, clones, refs, settings, remote_default })
     }
 
     /// Git's directory that all worktrees share. Two directories belong to one repository if this is the same.

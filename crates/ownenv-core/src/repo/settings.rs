@@ -75,18 +75,26 @@ impl Repo {
         self.settings.get_or_init(read).as_ref().map_err(Clone::clone)
     }
 
+    /// The base branches that are configured, or that this clone has noted as a remote's default.
+    pub(crate) fn stated_bases(&self, remote: Option<&str>) -> Result<Vec<String>> {
+        let mut bases: Vec<_> = self.settings()?.all("ownenv.basebranch").map(String::from).collect();
+        if let Some(prefix) = remote.filter(|_| bases.is_empty()).map(|remote| format!("refs/remotes/{remote}/")) {
+            let head = self.refs()?.get(&format!("{prefix}HEAD"));
+            bases.extend(head.and_then(|head| head.target.as_ref()?.strip_prefix(&prefix)).map(String::from));
+        }
+        Ok(bases)
+    }
+
     /// The branches that work lands on.
     pub(crate) fn base_branches(&self) -> Result<Vec<String>> {
-        let settings = self.settings()?;
-        let configured: Vec<_> = settings.all("ownenv.basebranch").map(String::from).collect();
-        if !configured.is_empty() {
-            return Ok(configured);
+        let remote = self.settings()?.remote().ok().flatten();
+        // git notes the default only of the remote that was cloned, and a fork has its upstream's.
+        let asked = self.remote_default.get().cloned().into_iter().collect();
+        let known = [self.stated_bases(remote)?, asked, self.stated_bases(Some("origin"))?];
+        if let Some(bases) = known.into_iter().find(|bases| !bases.is_empty()) {
+            return Ok(bases);
         }
-        let refs = self.refs()?;
-        let prefix = settings.remote().ok().flatten().map(|remote| format!("refs/remotes/{remote}/"));
-        let default = prefix
-            .as_ref()
-            .and_then(|prefix| refs.get(&format!("{prefix}HEAD"))?.target.as_ref()?.strip_prefix(prefix));
+        let (refs, prefix) = (self.refs()?, remote.map(|remote| format!("refs/remotes/{remote}/")));
         let exists = |name: &&str| {
             prefix
                 .iter()
@@ -94,7 +102,7 @@ impl Repo {
                 .chain(["refs/heads/"])
                 .any(|prefix| refs.contains_key(&format!("{prefix}{name}")))
         };
-        Ok(default.or_else(|| ["main", "master"].into_iter().find(exists)).map(String::from).into_iter().collect())
+        Ok(["main", "master"].into_iter().find(exists).map(String::from).into_iter().collect())
     }
 
     pub(crate) fn is_base_branch(&self, branch: &str) -> Result<bool> {

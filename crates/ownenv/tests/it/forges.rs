@@ -80,6 +80,31 @@ fn a_reused_name_does_not_inherit_the_old_pull_request() {
 }
 
 #[test]
+fn a_branch_that_was_pushed_under_another_name_is_finished_and_one_stacked_on_it_is_not() {
+    let hosted = Hosted::new(&repository(&[]));
+    let (main, lane) = (&hosted.main, hosted.main.working("local"));
+    main.must("git push -q -u origin local:public && git worktree add -q -b stacked ../lanes/stacked origin/public");
+    let number = hosted.merge(hosted.propose("public", "main"), "squash");
+    is(main, &lane, "clean_stale_removable", number);
+    is(main, &main.at(main.top.join("lanes/stacked")), "active_issue_work", Value::Null);
+}
+
+#[test]
+fn the_remotes_default_branch_is_asked_for_and_one_that_is_gone_has_a_remedy() {
+    let main = repository(&[]);
+    let develop = main.finished("develop");
+    main.must("git clone -q --bare . ../up.git && git -C ../up.git symbolic-ref HEAD refs/heads/develop");
+    main.must("git remote add upstream ../up.git && git config ownenv.forge none");
+    assert_eq!(main.audited(&develop)["classification"], "control_checkout");
+    let rename = "git fetch -q upstream && git remote set-head upstream -a && git -C ../up.git branch -m develop trunk";
+    for change in [rename, "git config ownenv.baseBranch gone"] {
+        main.must(change);
+        main.must(main.ownenv("audit").exited(97).json()["forge_error"]["remedy"].as_str().unwrap());
+        main.ownenv("audit").exited(0);
+    }
+}
+
+#[test]
 fn an_amended_head_has_landed_only_if_it_is_the_same_work() {
     let hosted = Hosted::new(&repository(&[]));
     let (lane, number) = hosted.finished("fix", "rebase");
@@ -115,6 +140,12 @@ fn nothing_of_a_forks_pull_request_runs_without_trust() {
     review.ownenv("diff").found(98, "untrusted");
     assert!(!main.has("../ran") && !review.has(".venv") && !review.has(".env"));
     assert_eq!(main.audited(&review)["workflow_type"], "review");
+    review.commit(&[("remark.txt", "")]);
+    main.must(&format!("ownenv remove pr-{number} --yes"));
+    main.must(main.ownenv(&format!("new --pr {number}")).exited(2).json()["error"]["remedy"].as_str().unwrap());
+    assert!(!main.has("../ran"), "the remedy trusted the fork");
+    review.git("switch -qc mine");
+    assert_eq!(main.audited(&review)["workflow_type"], "issue_work");
     review.follow_remedy(&refusal);
     assert!(main.has("../ran"));
 
