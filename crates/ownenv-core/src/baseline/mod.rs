@@ -144,6 +144,10 @@ pub fn diff(repo: &Repo, options: &DiffOptions, progress: &dyn Progress) -> Resu
         baseline_measured_at: None,
         interruption: None,
     };
+    let left_out = run::left_out(&site, &options.command);
+    if !left_out.is_empty() {
+        progress.note(&format!("not tested: {}", text::some_of(&left_out)));
+    }
     scaffold::sweep(repo)?;
     Record::update(repo, checkout, |_| {})?;
     let (supervisor, commit) = (Supervisor::new()?, report.base_commit.clone());

@@ -181,6 +181,7 @@ mod tests {
             "uv run pytest -q",
             "env A=1 nice -n 5 /bin/uv run --frozen --extra=dev --group x -- pytest -q",
             "poetry run pytest -q",
+            "timeout 5 pytest -q",
             "timeout -k 5 60s uv run --python 3.12 -m pytest -q",
         ] {
             assert_eq!(unwrap(&words(line)), words("pytest -q"), "{line}");
@@ -188,10 +189,23 @@ mod tests {
     }
 
     #[test]
+    fn only_timeout_takes_a_number() {
+        assert_eq!(unwrap(&words("nice 2to3")), words("2to3"));
+    }
+
+    #[test]
     fn a_wrapper_that_may_bring_the_tool_stays() {
-        for line in
-            ["uv run --with pytest pytest", "env PATH=/opt pytest", "uvx pytest", "uv run", "uv run --extra dev"]
-        {
+        for line in [
+            "uv run --with pytest pytest",
+            "env PATH=/opt pytest",
+            "uvx pytest",
+            "uv run",
+            "uv run --extra dev",
+            "uv run --extra",
+            "env --chdir=x pytest",
+            "nice A=1 pytest",
+            "nice --",
+        ] {
             assert_eq!(unwrap(&words(line)), words(line));
         }
     }
@@ -199,6 +213,7 @@ mod tests {
     #[test]
     fn the_module_is_found_behind_options() {
         assert_eq!(module(&words("python3 -I -X dev -m pytest.main -m slow")), Some("pytest"));
+        assert_eq!(module(&words("python -c -m x")), None);
         assert_eq!(module(&words("python script.py -m slow")), None);
     }
 }

@@ -73,7 +73,11 @@ pub(crate) fn parse(stdout: impl Read, stderr: impl Read) -> Option<Results> {
             _ => {}
         }
     }
-    let programs: Vec<_> = lines(stderr).filter_map(|line| program(&line)).collect();
+    let (mut programs, mut failed_programs) = (Vec::new(), 0);
+    for line in lines(stderr) {
+        programs.extend(program(&line));
+        failed_programs += usize::from(line.starts_with("error: test failed, to rerun pass"));
+    }
     let (mut results, mut seen) = (Results { is_first_hand: true, ..Results::default() }, BTreeMap::new());
     for (at, block) in blocks.iter().enumerate() {
         // Cargo names each program on stderr, but one with a harness of its own prints no block.
@@ -98,6 +102,9 @@ pub(crate) fn parse(stdout: impl Read, stderr: impl Read) -> Option<Results> {
                 *total = total.saturating_add(more);
             }
         }
+    }
+    if failed_programs > blocks.iter().filter(|block| block.summary.is_some_and(|it| it.failed > 0)).count() {
+        results.spoil("a test program failed without naming a test, as one with a harness of its own does");
     }
     (!blocks.is_empty()).then_some(results)
 }
@@ -169,6 +176,15 @@ mod tests {
         assert_eq!(results.counts(), Some(Counts { passed: 2, failed: 1, skipped: 1 }));
         assert_eq!(results.get("shop src/lib.rs", "b").unwrap().message, "boom");
         assert_eq!(results.get("Doc-tests shop", "src/lib.rs - f").unwrap().state, State::Passed);
+    }
+
+    #[test]
+    fn a_failed_program_without_a_block_spoils_the_report() {
+        let is_whole = |times| {
+            let stderr = "error: test failed, to rerun pass `--lib`\n".repeat(times);
+            parse(OUTPUT.as_bytes(), stderr.as_bytes()).unwrap().counts().is_some()
+        };
+        assert!(is_whole(1) && !is_whole(2));
     }
 
     #[test]

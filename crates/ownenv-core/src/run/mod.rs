@@ -77,6 +77,8 @@ pub struct RunReport {
     pub tests: Option<Counts>,
     /// Why a run that exited 0 and is proven still left no passing receipt.
     pub receipt_note: Option<String>,
+    /// Projects with tests of their own, which the detected command does not run.
+    pub left_out: Vec<String>,
     #[serde(skip)]
     pub status: Option<Status>,
 }
@@ -96,6 +98,7 @@ pub fn run(repo: &Repo, options: &RunOptions) -> Result<RunReport> {
         findings: Vec::new(),
         tests: None,
         receipt_note: None,
+        left_out: left_out(&site, &options.command),
         status: None,
     };
     let launch = Launch {
@@ -210,6 +213,14 @@ pub(crate) fn choose_command(site: &Site, given: &[OsString]) -> Result<(PathBuf
             Err(Error::usage(message).fix(format!("ownenv -C {} run", text::quote(first))))
         }
     }
+}
+
+pub(crate) fn left_out(site: &Site, given: &[OsString]) -> Vec<String> {
+    let is_detected = given.is_empty() && site.config.test.is_none();
+    let projects = site.projects_at(&site.repo.cwd).into_iter().flatten();
+    let testable = projects.filter(|it| is_detected && it.toolchain.test_command(it).is_some());
+    // The outermost comes first, and is the one that runs.
+    testable.skip(1).map(|it| site.name(&it.manifest.file)).collect()
 }
 
 fn has_make_target(root: &Path) -> bool {

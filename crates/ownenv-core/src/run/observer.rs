@@ -11,7 +11,7 @@ use ownenv_witness::{Event, Exec};
 use super::rule::{Evidence, Rule, Ruling};
 use crate::inspect::{Site, command};
 use crate::repo::{Owner, is_tool_cache};
-use crate::toolchain::{Language, Project, python};
+use crate::toolchain::{self, Language, Project, python};
 use crate::{Finding, FindingCode, paths, text};
 
 /// How many directories and file names are remembered of each kind.
@@ -56,11 +56,14 @@ pub(super) struct Observer<'a> {
     stand_ins: BTreeMap<String, PathBuf>,
     /// The environments that pytest was loaded from.
     test_environments: BTreeSet<PathBuf>,
+    /// Cargo's test programs outside every checkout.
+    test_programs: BTreeSet<PathBuf>,
 }
 
 impl<'a> Observer<'a> {
     pub(super) fn new(site: &'a Site, projects: &'a [&'a Project], dir: &'a Path) -> Self {
-        let (evidence, repositories, uses, strangers, stand_ins, test_environments) = Default::default();
+        let (evidence, repositories, uses, strangers, stand_ins) = Default::default();
+        let (test_environments, test_programs) = Default::default();
         Self {
             site,
             projects,
@@ -72,6 +75,7 @@ impl<'a> Observer<'a> {
             strangers,
             stand_ins,
             test_environments,
+            test_programs,
         }
     }
 
@@ -152,6 +156,12 @@ impl<'a> Observer<'a> {
             self.used(&program.real, false);
         }
         let Some(first) = exec.programs.first() else { return };
+        if self.site.repo.owner(&first.real).is_none()
+            && self.test_programs.len() < MEMORY
+            && toolchain::is_test_program(&first.real)
+        {
+            self.test_programs.insert(first.real.clone());
+        }
         let name = paths::name(&first.named);
         let has_word =
             |words: &str| words.is_empty() || exec.args.iter().any(|arg| words.split(' ').any(|word| arg == word));
@@ -186,6 +196,7 @@ impl<'a> Observer<'a> {
             let project = self.projects.iter().find(|project| project.provides(name)).or_else(python);
             self.evidence.leaks.extend(project.map(|project| command::missing(site, project, name, Some(program))));
         }
+        self.evidence.leaks.extend(self.test_programs.iter().find_map(|it| toolchain::built_elsewhere(site, it)));
         // The preflight has not seen an environment of tox or uvx, which may hold a copy from an earlier run.
         for dir in self.test_environments.iter().filter(|dir| self.projects.iter().all(|it| it.environment != **dir)) {
             let stale = self.projects.iter().find_map(|project| python::stale_copy(site, project, dir, self.started));

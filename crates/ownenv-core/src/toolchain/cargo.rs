@@ -1,7 +1,7 @@
 //! Cargo. It needs no install, but it trusts whatever it finds in its target directory, so that must be nobody else's.
 
 use std::ffi::OsStr;
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use super::manifest::Toml;
@@ -73,7 +73,7 @@ impl Toolchain for Cargo {
     }
 
     fn test_command(&self, project: &Project) -> Option<Vec<String>> {
-        let is_partial = project.manifest.is_package && !project.members.is_empty();
+        let is_partial = project.manifest.is_package && project.manifest.workspace.is_some();
         Some(words(if is_partial { &["cargo", "test", "--workspace"] } else { &["cargo", "test"] }))
     }
 }
@@ -125,12 +125,37 @@ pub(crate) fn shared_target(site: &Site, project: &Project) -> Option<Finding> {
     Some(site.finding(FindingCode::EnvShared, &file, message).fix(remedy).warning())
 }
 
+/// Whether a program lies where Cargo puts its test programs.
+pub(crate) fn is_test_program(program: &Path) -> bool {
+    program.parent().is_some_and(|dir| dir.ends_with("deps")) && program.with_extension("d").exists()
+}
+
+/// For a program in a target directory outside the worktree, which a flag or a script has chosen. Its debug
+/// information names the directory that each crate was compiled in.
+pub(crate) fn built_elsewhere(site: &Site, program: &Path) -> Option<Finding> {
+    let (mut file, mut string) = (BufReader::new(std::fs::File::open(program).ok()?), Vec::new());
+    let projects = site.projects.iter().filter(|project| project.language() == Language::Rust);
+    let places: Vec<_> = projects.flat_map(|it| site.twins(it.dir()).map(move |twin| (it, twin))).collect();
+    while !places.is_empty() && file.by_ref().take(1 << 16).read_until(0, &mut string).ok()? > 0 {
+        let named = Some(paths::from_bytes(&string[..string.len() - 1])).filter(|path| path.is_absolute());
+        if let Some((project, (other, _))) = named.and_then(|path| places.iter().find(|(_, (_, dir))| dir == path)) {
+            let message = format!("{} was built in another checkout, {}", program.display(), other.display());
+            let remedy = format!("ownenv -C {} run -- cargo test", text::quote(project.dir()));
+            return Some(site.finding(FindingCode::ForeignRead, program, message).involving(other).fix(remedy));
+        }
+        string.clear();
+    }
+    None
+}
+
 /// Where the workspace's own crates were built. rustc's dependency files start with their own absolute path.
 fn birthplaces(project: &Project) -> impl Iterator<Item = PathBuf> {
     let crates: Vec<_> =
         project.manifests().filter_map(|it| Some(format!("{}-", it.name.as_ref()?.replace('-', "_")))).collect();
-    let files =
-        ["debug/deps", "release/deps"].into_iter().flat_map(|dir| paths::entries(&project.environment.join(dir)));
+    // Each profile has a `deps`, and with `--target` it lies one level further down.
+    let outer = paths::entries(&project.environment).map(|entry| entry.path());
+    let profiles = outer.flat_map(|dir| paths::entries(&dir).map(|entry| entry.path()).chain([dir]));
+    let files = profiles.flat_map(|dir| paths::entries(&dir.join("deps")));
     files.map(|entry| entry.path()).filter_map(move |file| {
         let name = paths::name(&file);
         (name.ends_with(".d") && crates.iter().any(|start| name.starts_with(start))).then_some(())?;

@@ -20,6 +20,8 @@ pub(crate) struct Manifest {
     /// A build computes some requirements, so `requirements` may not be all.
     pub(crate) is_dynamic: bool,
     pub(crate) requirement_files: Vec<PathBuf>,
+    /// Files that bear on the install and are not understood: `setup.py` and pip's constraints.
+    pub(crate) opaque_files: Vec<PathBuf>,
     pub(crate) extras: Vec<String>,
     pub(crate) groups: Vec<String>,
     pub(crate) path_sources: Vec<PathSource>,
@@ -74,6 +76,7 @@ impl Manifest {
             requirements: Vec::new(),
             is_dynamic: false,
             requirement_files: Vec::new(),
+            opaque_files: Vec::new(),
             extras: Vec::new(),
             groups: Vec::new(),
             path_sources: Vec::new(),

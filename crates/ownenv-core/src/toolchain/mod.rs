@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub(crate) use cargo::shared_target;
+pub(crate) use cargo::{built_elsewhere, is_test_program, shared_target};
 pub(crate) use discover::{Discovery, discover, is_manifest};
 pub(crate) use manifest::{Manifest, PathSource, Requirement, Scope, Workspace};
 

@@ -2,12 +2,12 @@
 //! uv's pip interface installs them where there is one, since it is quicker; pip itself otherwise.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Install, Language, Manifest, Project, Scope, Toolchain, python};
 use crate::inspect::Site;
 use crate::process::{self, Variables};
-use crate::{Finding, FindingCode, Result, text};
+use crate::{Finding, FindingCode, Result, store, text};
 
 /// In the environment: the requirements that it was built from. With no lock file, nothing else shows one dropped.
 const BUILT_FROM: &str = "ownenv-requirements.txt";
@@ -72,7 +72,8 @@ impl Toolchain for Pip {
             job.run(pip().arg("install").args(wanted))?;
         }
         let names: BTreeSet<_> = manifest.requirements.iter().map(|it| format!("{}\n", it.name)).collect();
-        Ok(fs_err::write(environment.join(BUILT_FROM), names.into_iter().collect::<String>())?)
+        let stamps = manifest.opaque_files.iter().map(|file| stamp(file));
+        Ok(fs_err::write(environment.join(BUILT_FROM), names.into_iter().chain(stamps).collect::<String>())?)
     }
 
     fn inspect(&self, site: &Site, project: &Project) -> Result<Vec<Finding>> {
@@ -80,6 +81,10 @@ impl Toolchain for Pip {
         let dropped = dropped(project)?;
         if findings.is_empty() && !dropped.is_empty() {
             let message = format!("no longer required, but still installed: {}", text::some_of(&dropped));
+            findings.push(site.finding(FindingCode::EnvOutdated, &project.environment, message));
+        }
+        if let Some(file) = edited(project)?.filter(|_| findings.is_empty()) {
+            let message = format!("{} has changed since the last install", site.name(file));
             findings.push(site.finding(FindingCode::EnvOutdated, &project.environment, message));
         }
         Ok(findings)
@@ -92,6 +97,22 @@ impl Toolchain for Pip {
     fn test_command(&self, project: &Project) -> Option<Vec<String>> {
         python::test_command(project)
     }
+}
+
+fn stamp(file: &Path) -> String {
+    format!("# {}\n", store::digest([text::read(file, text::LOCK_LIMIT).ok().flatten().unwrap_or_default()]))
+}
+
+/// A file that is not as `sync` found it, unless something has been installed by hand since the edit.
+fn edited(project: &Project) -> Result<Option<&Path>> {
+    let Some(before) = text::read(&project.environment.join(BUILT_FROM), text::SETTINGS_LIMIT)? else {
+        return Ok(None);
+    };
+    let Some(file) = project.manifest.opaque_files.iter().find(|file| !before.contains(&stamp(file))) else {
+        return Ok(None);
+    };
+    let installed_at = python::Venv::read(&project.environment)?.and_then(|venv| venv.last_install());
+    Ok((installed_at <= file.metadata().and_then(|meta| meta.modified()).ok()).then_some(file))
 }
 
 fn dropped(project: &Project) -> Result<Vec<String>> {

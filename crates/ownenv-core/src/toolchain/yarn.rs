@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{Install, Language, Manifest, Project, Toolchain, node};
+use super::{Install, Language, Manifest, Project, Requirement, Toolchain, node};
 use crate::inspect::Site;
 use crate::process::Variables;
 use crate::{Finding, Result, text};
@@ -73,11 +73,30 @@ fn against_lock(site: &Site, project: &Project, file: &Path) -> Result<Option<Fi
         lock.lines().filter_map(|line| line.strip_prefix("  resolved ").or(line.strip_prefix("  resolution: ")));
     let wanted: BTreeSet<_> = fields.map(|value| value.trim().trim_matches('"')).collect();
     let classic = text::read_json::<serde_json::Value>(&project.environment.join(".yarn-integrity"), text::LOCK_LIMIT)?;
+    let is_member = |name: &str| project.manifests().any(|it| it.name.as_deref() == Some(name));
+    // Later versions check the manifest themselves, before they run a script.
+    if classic.is_some() {
+        let heads = lock.lines().filter_map(|line| line.trim_end().strip_suffix(':')).flat_map(|line| line.split(", "));
+        let patterns: BTreeSet<_> = heads.map(|pattern| pattern.trim_matches('"')).collect();
+        let is_unlocked = |it: &&Requirement| {
+            !it.versions.contains([':', '/']) && !patterns.contains(&*format!("{}@{}", it.name, it.versions))
+        };
+        let stale = project.requirements().filter(|it| !it.is_conditional && !is_member(&it.name)).filter(is_unlocked);
+        let stale: Vec<_> = stale.map(|it| it.name.clone()).collect();
+        if !stale.is_empty() {
+            return Ok(Some(site.stale_lock(project, file, &stale, "yarn install")));
+        }
+    }
+    // The peer dependencies of members are listed there too.
+    let asked = classic.iter().filter(|_| project.members.iter().all(|member| !member.has_peers));
+    let asked = asked.filter_map(|record| record["topLevelPatterns"].as_array()).flatten().filter_map(|it| it.as_str());
+    let dropped = asked.filter_map(|pattern| pattern.get(..1 + pattern.get(1..)?.find('@')?));
+    let dropped = dropped.filter(|name| !is_member(name) && project.requirements().all(|it| it.name != *name));
     let entries = classic.iter().filter_map(|record| record["lockfileEntries"].as_object()).flatten();
     let entries =
         entries.filter(|(_, source)| source.as_str().is_some_and(|it| !it.is_empty() && !wanted.contains(it)));
     let state = text::read(&project.environment.join(".yarn-state.yml"), text::LOCK_LIMIT)?.unwrap_or_default();
     let locators = state.lines().filter_map(|line| line.strip_prefix('"')?.strip_suffix("\":"));
     let locators = locators.filter(|locator| !locator.contains("@virtual:") && !wanted.contains(locator));
-    Ok(site.behind_lock(project, file, entries.map(|(name, _)| name.as_str()).chain(locators)))
+    Ok(site.behind_lock(project, file, entries.map(|(name, _)| name.as_str()).chain(locators).chain(dropped)))
 }

@@ -22,6 +22,10 @@ pub(crate) fn run(report: &RunReport) -> String {
         Verdict::Proven => {
             let tests = counts(report.tests).map_or(String::new(), |tests| format!("; {tests}"));
             let note = report.receipt_note.as_ref().map_or(String::new(), |note| format!("; no receipt: {note}"));
+            let note = match &report.left_out[..] {
+                [] => note,
+                names => format!("{note}; not tested: {}", some_of(names)),
+            };
             dim(format!("ownenv: proven to be this worktree's code ({} witness){tests}{note}", name(&report.witness)))
                 + "\n"
         }

@@ -70,7 +70,9 @@ fn documents() {
     lane.commit(PYTHON_BUG);
     show(&lane, "diff");
     main.land("work", "squash");
-    ["check", "audit", "prune work --yes", "restore --list", "restore", "init", "remove nothing"]
+    // From outside, or its own process id would be in the document.
+    show(&main.at(".."), "-C shop audit");
+    ["check", "prune work --yes", "restore --list", "restore", "init", "remove nothing"]
         .iter()
         .for_each(|command| show(&main, command));
     insta::assert_snapshot!(transcript);

@@ -47,7 +47,8 @@ fn findings(lane: &Dir, script: &str) -> String {
             ["severity", "code", "message", "remedy"].map(|key| finding[key].as_str().unwrap());
         let is_usual = remedy == format!("ownenv sync {}", lane.text());
         let remedy = if is_usual { String::new() } else { format!("    fix: {remedy}\n") };
-        format!("  {severity}[{code}]: {message}\n{remedy}")
+        let other = finding["other_checkout"].as_str().map_or(String::new(), |other| format!(" ({other})"));
+        format!("  {severity}[{code}]: {message}{other}\n{remedy}")
     };
     report["findings"].as_array().unwrap_or_else(|| panic!("{report}")).iter().map(line).collect()
 }
@@ -99,7 +100,7 @@ const VENV: &str = "put .venv/pyvenv.cfg 'version_info = 3.12.1'; program .venv/
 
 #[test]
 fn a_virtual_environment() {
-    insta::assert_snapshot!(session(
+    let transcript = session(
         PYTHON,
         VENV,
         r##"
@@ -136,13 +137,14 @@ fn a_virtual_environment() {
         lacks shop six pytest pluggy; rm uv.lock pyproject.toml; put pyproject.toml "dependency-groups.docs = ['six']"
         lacks shop six pytest pluggy; rm uv.lock pyproject.toml; put requirements.txt 'six; os_name == "nt"'
         lacks shop six pytest pluggy; rm uv.lock pyproject.toml; put requirements.txt wheel; has wheel-1
-    "##
-    ));
+    "##,
+    );
+    insta::assert_snapshot!(transcript);
 }
 
 #[test]
 fn agreement_with_manifest_and_lock() {
-    insta::assert_snapshot!(session(
+    let transcript = session(
         PYTHON,
         VENV,
         r#"
@@ -179,13 +181,14 @@ fn agreement_with_manifest_and_lock() {
         put pyproject.toml "[tool.uv.workspace]\nmembers = ['api']"; put api/pyproject.toml "[project]\nname = 'api'\ndependencies = ['ruff']"; has api-1
         put pyproject.toml "[tool.uv.workspace]\nmembers = ['api']"; put api/pyproject.toml "[project]\nname = 'api'"; lacks six
         put pyproject.toml "[tool.uv.workspace]\nmembers = ['api']"; put api/pyproject.toml "[project]\nname = 'api'"; lacks six shop
-    "#
-    ));
+    "#,
+    );
+    insta::assert_snapshot!(transcript);
 }
 
 #[test]
 fn path_sources() {
-    insta::assert_snapshot!(session(
+    let transcript = session(
         PYTHON,
         &format!("{VENV}; put $OTHER/vendor/kept.whl; put ../near/file"),
         r#"
@@ -202,14 +205,15 @@ fn path_sources() {
         put pyproject.toml "[tool.uv.sources]\nsix.path = '../shop/src'"
         put pyproject.toml "[tool.uv.sources]\nsix.path = '/usr'"
         put ownenv.toml "sync.vendor = ['vendor', 'nowhere']"
-    "#
-    ));
+    "#,
+    );
+    insta::assert_snapshot!(transcript);
 }
 
 #[test]
 fn the_commands_tool() {
     let install = format!("{VENV}; for tool in sphinx ruff; do program ${{OTHER%/*}}/bin/$tool; done");
-    insta::assert_snapshot!(session(
+    let transcript = session(
         PYTHON,
         &install,
         r#"
@@ -237,8 +241,9 @@ fn the_commands_tool() {
         program scripts/pytest; run scripts/pytest
         run env -u A B=1 nice -n 5 sphinx
         run uv run --extra=docs -q -- sphinx
-    "#
-    ));
+    "#,
+    );
+    insta::assert_snapshot!(transcript);
 }
 
 #[test]
@@ -247,7 +252,7 @@ fn an_installed_copy() {
         r#"{VENV}; put src/shop/_version.py; put src/shop/data.txt; cp -r src/shop $SITE/; put $SITE/shop/made.py
         put $SITE/shop-1.dist-info/RECORD 'shop/tax.py\nshop/_version.py\nshop/data.txt\nshop/made.py\nshop/tax.pyc\n../../../bin/shop'"#
     );
-    insta::assert_snapshot!(session(
+    let transcript = session(
         PYTHON,
         &install,
         r#"
@@ -263,8 +268,9 @@ fn an_installed_copy() {
         put src/shop/made.py; put src/shop/data.txt more
         put src/shop/made.py; rm src/shop/data.txt
         put src/shop/made.py; put src/shop/tax.py 'RATE = 2000'; edit pyproject.toml '[build-system]' ''
-    "#
-    ));
+    "#,
+    );
+    insta::assert_snapshot!(transcript);
 }
 
 const NODE: Files = &[
@@ -286,7 +292,7 @@ const NODE: Files = &[
 fn node_modules() {
     let install = r#"put node_modules/pad/package.json '{"version": "1.0.0", "bin": "pad.js"}'
         put node_modules/.package-lock.json {}; program node_modules/.bin/pad; ln -s ../tax node_modules/tax"#;
-    insta::assert_snapshot!(session(
+    let transcript = session(
         NODE,
         install,
         r#"
@@ -306,8 +312,12 @@ fn node_modules() {
         rm node_modules/tax; cp -r tax node_modules/; put tax/package.json ' '; put node_modules/tax/node_modules/a.js
         rm node_modules/tax; cp -r tax node_modules/; put tax/index.js //
         rm node_modules/tax package-lock.json; cp -r tax node_modules/; put tax/index.js //; edit package.json '"*"' '"workspace:^"'
-        rm node_modules/tax package-lock.json; cp -r tax node_modules/; put tax/index.js //; edit package.json '"*"' '"1"'; edit package.json '"pad": "1"' '"pad": "*"'
+        rm node_modules/tax package-lock.json; cp -r tax node_modules/; put tax/index.js //; edit package.json '"*"' '"1"'
+        rm node_modules/tax package-lock.json; cp -r tax node_modules/; put tax/index.js //; edit package.json '"*"' '"1"'; edit package.json '"pad": "1"' '"pad": "*"'; put yarn.lock
+        rm node_modules/tax package-lock.json; cp -r tax node_modules/; put tax/index.js //; put yarn.lock
+        rm node_modules/tax package-lock.json; cp -r tax node_modules/; put tax/index.js //; put yarn.lock; put app/package.json '{"dependencies": {"tax": "workspace:^"}}'; edit package.json '["tax"]' '["tax", "app"]'; edit package.json '"*"' '"1"'
         rm node_modules/tax package-lock.json; cp -r tax node_modules/; put tax.tgz; edit package.json '"*"' '"file:tax.tgz"'
-    "#
-    ));
+    "#,
+    );
+    insta::assert_snapshot!(transcript);
 }

@@ -75,6 +75,30 @@ fn pip_without_uv_drops_what_is_no_longer_required() {
 }
 
 #[test]
+fn pip_notices_a_pin_in_setup_py_or_a_constraints_file() {
+    let script = "import setuptools\nsetuptools.setup(name='shop', py_modules=[], install_requires=['six==1.16.0'])\n";
+    let test = "run python -c 'import six; assert six.__version__ == \"1.16.0\"'";
+    for files in [&[("setup.py", script)][..], &[("pins.txt", "six==1.16.0"), ("requirements.txt", "-c pins.txt\nsix")]]
+    {
+        let lane = repository(files).new_worktree("work");
+        lane.must(&format!("touch {}", files[0].0));
+        lane.ownenv(test).proven(0);
+        lane.write(&[(files[0].0, &files[0].1.replace("1.16", "1.17"))]);
+        lane.is_falsely_green(&test.replace("run ", ".venv/bin/"))
+            .follow_remedy(&lane.ownenv(test).found(98, "env_outdated"));
+        lane.ownenv(test).proven(1);
+    }
+}
+
+#[test]
+fn the_default_command_names_the_projects_that_it_leaves_out() {
+    let main = repository(RUST);
+    main.at("web").write(&[("package.json", r#"{"scripts": {"test": "false"}}"#)]);
+    main.sh("ownenv run").exited(0).says("not tested: web/package.json");
+    main.ownenv("run cargo test").has(json!({ "left_out": [] }));
+}
+
+#[test]
 fn a_uv_workspace_beside_a_node_project_and_test_data() {
     let main = repository(&[
         (
@@ -157,7 +181,9 @@ fn npm_pnpm_and_yarn_with_a_borrowed_node_modules() {
 
 #[test]
 fn node_modules_behind_the_lock_or_the_manifest_is_refused() {
-    for (manager, relock) in [("npm", "npm install --package-lock-only"), ("pnpm", "pnpm install --lockfile-only")] {
+    for (manager, relock) in
+        [("npm", "npm install --package-lock-only"), ("pnpm", "pnpm install --lockfile-only"), ("yarn", "true")]
+    {
         let manifest = |version: &str| {
             json!({ "dependencies": { "is-number": version }, "scripts": { "test": "node -e \"require('is-number')\"" } }).to_string()
         };
@@ -168,7 +194,10 @@ fn node_modules_behind_the_lock_or_the_manifest_is_refused() {
             assert!(main.read("node_modules/is-number/package.json").contains(version));
             main.ownenv("run").proven(0);
         }
-        main.must("rm -r node_modules && mkdir node_modules");
+        main.write(&[("package.json", &manifest("6.0.0").replacen("dependencies", "dropped", 1))])
+            .is_falsely_green("npm test");
+        main.ownenv("run").found(98, "env_outdated");
+        main.write(&[("package.json", &manifest("6.0.0"))]).must("rm -r node_modules && mkdir node_modules");
         main.ownenv("run").found(98, "env_incomplete");
     }
 }
@@ -195,6 +224,9 @@ fn cargo_with_a_shared_or_copied_target() {
     let (lane, shared) = (main.broken(RUST_BUG), main.top.join("shared"));
     main.must(&format!("cargo test --lib -q && cargo test --lib -q --target-dir {}", shared.display()));
     lane.with("CARGO_TARGET_DIR", &shared).is_falsely_green("cargo test --lib").ownenv("run").proven(101);
+    let by_flag = format!("cargo test --lib --target-dir {}", shared.display());
+    main.ownenv(&format!("run {by_flag}")).proven(0);
+    lane.is_falsely_green(&by_flag).ownenv(&format!("run {by_flag}")).found(99, "foreign_read");
     lane.write(&[("../.cargo/config.toml", "[build]\ntarget-dir = '../shared'\n")])
         .is_falsely_green("cargo test --lib");
     lane.ownenv("run").proven(101);
@@ -204,6 +236,8 @@ fn cargo_with_a_shared_or_copied_target() {
         lane.follow_remedy(&lane.ownenv("run").found(98, "env_shared"));
         lane.ownenv("run").proven(101);
     }
+    lane.must("rm -r target && mkdir target && cp -a ../../shop/target target/wasm32-wasip1");
+    lane.ownenv("run").found(98, "env_shared");
     main.new_worktree("twin").follows_its_sources(RUST_BUG, 101);
     let nested = main.write(&[(".cargo/config.toml", "[env]\nA = '1'\n")]).worktree_at("inner", ".worktrees/inner");
     nested.ownenv("run cargo check").found(99, "foreign_read");

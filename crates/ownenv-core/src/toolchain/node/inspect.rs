@@ -1,6 +1,6 @@
 //! The preflight of `node_modules`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::RECORDS;
 use crate::inspect::Site;
@@ -20,12 +20,10 @@ pub(crate) fn inspect(
     {
         return Ok(vec![finding]);
     }
-    let is_installed = |manifest: &Manifest, name: &str| {
-        let mut levels = manifest.dir.ancestors().take_while(|level| level.starts_with(project.dir()));
-        levels.any(|level| level.join("node_modules").join(name).exists())
-    };
     let absent: Vec<_> = (project.manifests())
-        .flat_map(|manifest| manifest.requirements.iter().filter(move |it| !is_installed(manifest, &it.name)))
+        .flat_map(|manifest| {
+            manifest.requirements.iter().filter(move |it| installed(project, manifest, &it.name).is_none())
+        })
         .filter(|it| !it.is_conditional && !it.versions.starts_with("link:"))
         .map(|it| it.name.as_str())
         .collect();
@@ -38,6 +36,12 @@ pub(crate) fn inspect(
     Ok(stale_lock.into_iter().chain(stale_copies(site, project)).collect())
 }
 
+/// Where Node finds a package, short of leaving the project.
+fn installed(project: &Project, manifest: &Manifest, name: &str) -> Option<PathBuf> {
+    let levels = manifest.dir.ancestors().take_while(|level| level.starts_with(project.dir()));
+    levels.map(|level| level.join("node_modules").join(name)).find(|dir| dir.exists())
+}
+
 fn foreign_link(site: &Site, project: &Project) -> Option<Finding> {
     super::leads(project).into_iter().find_map(|link| {
         let other = site.foreign(&link).filter(|other| !site.may_read(other, &link))?;
@@ -47,23 +51,27 @@ fn foreign_link(site: &Site, project: &Project) -> Option<Finding> {
 }
 
 /// pnpm and Yarn copy a `file:` directory, and a copy of `node_modules` that followed links holds copies of members.
-fn stale_copies(site: &Site, project: &Project) -> Vec<Finding> {
+fn stale_copies<'a>(site: &Site, project: &'a Project) -> Vec<Finding> {
     let mut pairs = Vec::new();
     for manifest in project.manifests() {
         let sources = manifest.path_sources.iter().filter_map(|source| Some((source.name.as_ref()?, &source.path)));
+        // npm links every member at the root, whatever asks for it.
+        let links_all = project.toolchain.name() == "npm" && manifest.dir == project.dir();
         let is_local = |name: &&String| {
-            manifest
-                .requirements
-                .iter()
-                .any(|it| it.name == **name && (it.versions == "*" || it.versions.starts_with("workspace:")))
+            links_all
+                || manifest
+                    .requirements
+                    .iter()
+                    .any(|it| it.name == **name && (it.versions == "*" || it.versions.starts_with("workspace:")))
         };
         let members =
             project.members.iter().filter_map(|member| Some((member.name.as_ref().filter(is_local)?, &member.dir)));
-        pairs.extend(
-            sources.chain(members).map(|(name, source)| (name, manifest.dir.join("node_modules").join(name), source)),
-        );
+        let locate = |(name, source): (&'a String, _)| Some((name, installed(project, manifest, name)?, source));
+        pairs.extend(sources.chain(members).filter_map(locate));
     }
-    let stale = |(name, installed, source): (&String, std::path::PathBuf, &std::path::PathBuf)| {
+    pairs.sort();
+    pairs.dedup();
+    let stale = |(name, installed, source): (&String, PathBuf, &PathBuf)| {
         let copy = installed
             .canonicalize()
             .ok()

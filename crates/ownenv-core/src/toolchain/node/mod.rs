@@ -114,7 +114,7 @@ pub(super) fn test_command(project: &Project) -> Option<Vec<String>> {
         _ if declares("vitest") => words(&["vitest", "run"]),
         _ if declares("jest") => words(&["jest"]),
         _ if project.members.iter().all(|member| !member.has_test_script) => return None,
-        "pnpm" => words(&["pnpm", "--recursive", "test"]),
+        "pnpm" => words(&["pnpm", "--recursive", "--no-bail", "test"]),
         "npm" => words(&["npm", "test", "--workspaces", "--if-present"]),
         _ => return None,
     })

@@ -177,6 +177,7 @@ fn read_setuptools(manifest: &mut Manifest) -> Result<()> {
     let builds = |source: &String| source.contains("setuptools") || source.contains("distutils");
     if let Some(source) = text::read(&script, text::SETTINGS_LIMIT)?.filter(builds) {
         (manifest.is_project, manifest.is_package, manifest.is_dynamic) = (true, true, true);
+        manifest.opaque_files.extend(source.contains("_require").then_some(script));
         // Only a build can list its extras. Asking for one that does not exist is harmless.
         let mentioned = |name: &&str| {
             [format!("\"{name}\""), format!("'{name}'"), format!("{name}=[")].iter().any(|it| source.contains(it))

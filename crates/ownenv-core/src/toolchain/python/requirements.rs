@@ -69,6 +69,7 @@ pub(super) fn read(manifest: &mut Manifest, first: &Path, scope: &Scope) -> Resu
                     let path = paths::resolve(&file.with_file_name(path));
                     files.extend((!files.contains(&path)).then_some(path));
                 }
+                Line::Constraints(path) => manifest.opaque_files.push(file.with_file_name(path)),
                 Line::Path(path, is_conditional) => {
                     manifest.path_sources.push(PathSource {
                         name: None,
@@ -89,6 +90,7 @@ pub(super) fn read(manifest: &mut Manifest, first: &Path, scope: &Scope) -> Resu
 #[derive(Debug, PartialEq)]
 enum Line<'a> {
     Include(&'a str),
+    Constraints(&'a str),
     Path(&'a str, bool),
     Named(Requirement),
     Other,
@@ -110,6 +112,8 @@ impl<'a> Line<'a> {
         };
         if let Some(file) = option(["--requirement", "-r"]) {
             Self::Include(file)
+        } else if let Some(file) = option(["--constraint", "-c"]) {
+            Self::Constraints(file)
         } else if let Some(target) = option(["--editable", "-e"]) {
             path(target, false)
         } else if let Some(target) = option(["--find-links", "-f"]) {
