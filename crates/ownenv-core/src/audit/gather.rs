@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-use super::hazards::{self, Rebuildable};
 use super::ownership::{Upstream, upstream_name};
 use super::policy::{self, Fact, Facts, Obstacle, Ownership};
 use super::processes::{self, Processes};
 use super::survey::survey;
+use super::{Rebuildable, hazards};
 use crate::config::{self, Cleanup, Config};
 use crate::forge::PullRequest;
 use crate::journal::{self, Removal};

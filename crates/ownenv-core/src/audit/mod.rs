@@ -5,6 +5,7 @@ pub(crate) mod hazards;
 mod ownership;
 mod policy;
 pub(crate) mod processes;
+mod rebuildable;
 mod survey;
 
 use std::path::PathBuf;
@@ -16,6 +17,7 @@ use serde::Serialize;
 pub(crate) use gather::{Gathered, Subject, gather, policy_of, trees_of};
 pub(crate) use policy::RemovalPermit;
 pub use policy::{Blocker, Class};
+pub(crate) use rebuildable::Rebuildable;
 pub(crate) use survey::survey;
 
 use crate::landed::Proof;

@@ -3,10 +3,10 @@
 mod fault;
 mod files;
 mod refs;
+mod remote;
 mod removal;
 mod restore;
 
-use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -14,16 +14,15 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use remote::{RemoteBranches, delete_remote};
 pub(crate) use removal::discard;
 pub use restore::{KeptReport, RestoreReport, kept, restore};
 
 pub(crate) use crate::audit::RemovalPermit;
-use crate::audit::hazards::Rebuildable;
-use crate::audit::{self, Blocker, Class, Gathered, Subject};
+use crate::audit::{self, Blocker, Class, Rebuildable, Subject};
 use crate::journal::{self, Stage};
-use crate::landed::Prover;
 use crate::repo::Repo;
-use crate::{Error, ErrorCode, Progress, Result, forge, paths};
+use crate::{Error, ErrorCode, Progress, Result, paths};
 
 #[derive(Debug, Clone, Default)]
 pub struct PruneOptions {
@@ -205,56 +204,4 @@ fn settle(repo: &Repo, progress: &dyn Progress) {
         };
         progress.note(&format!("{}: {}", removal.path.display(), outcome.unwrap_or_else(|error| error.message)));
     }
-}
-
-/// The branches on the remote as they are now, which the remote-tracking refs need not show.
-struct RemoteBranches<'a> {
-    tips: HashMap<String, String>,
-    prover: Prover<'a>,
-}
-
-impl<'a> RemoteBranches<'a> {
-    fn read(repo: &'a Repo, gathered: &Gathered, subjects: &[&Subject]) -> Self {
-        let is_worth_asking =
-            !gathered.remote_tips.is_empty() && subjects.iter().any(|it| matches!(it.facts.landed, Ok(Some(_))));
-        let remote = repo.settings().ok().and_then(|settings| settings.remote().ok()?).filter(|_| is_worth_asking);
-        let listing =
-            remote.and_then(|remote| forge::remote_git(repo).args(["ls-remote", "--heads", "--", remote]).text().ok());
-        let tips =
-            listing.iter().flat_map(|listing| listing.lines()).filter_map(|line| line.split_once("\trefs/heads/"));
-        Self {
-            tips: tips.map(|(tip, name)| (name.into(), tip.into())).collect(),
-            prover: Prover::new(repo, gathered.remote_tips.clone()),
-        }
-    }
-
-    /// The remote branch's tip, if that very commit is proven to have landed on the remote.
-    fn proven_tip(&self, subject: &Subject) -> Option<&str> {
-        let (branch, head) = (subject.head.branch.as_ref()?, subject.head.commit.as_ref()?);
-        let tip = self.tips.get(branch).filter(|_| matches!(subject.facts.landed, Ok(Some(_))))?;
-        let is_proven = match &subject.merged {
-            Some(pull) if pull.is_from_fork => false,
-            Some(pull) => {
-                tip == head
-                    || *tip == pull.head_commit
-                        && self.prover.is_in_merge(tip, tip, pull.merge_commit.as_ref()?).ok()?
-            }
-            None => {
-                tip == head
-                    && self.prover.by_git(&subject.facts.checkout, branch, head).is_ok_and(|proof| proof.is_some())
-            }
-        };
-        is_proven.then_some(tip)
-    }
-}
-
-fn delete_remote(repo: &Repo, branch: &str, tip: &str) -> Result<()> {
-    let remote = repo.settings()?.remote()?.unwrap_or_default();
-    let push = forge::remote_git(repo).args([
-        "push",
-        "--quiet",
-        "--no-follow-tags",
-        &format!("--force-with-lease=refs/heads/{branch}:{tip}"),
-    ]);
-    push.args(["--", remote, &format!(":refs/heads/{branch}")]).run()
 }

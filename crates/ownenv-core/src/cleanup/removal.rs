@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use super::{fault, files, refs};
-use crate::audit::hazards::{self, Rebuildable};
 use crate::audit::{self, RemovalPermit, Subject, processes};
+use crate::audit::{Rebuildable, hazards};
 use crate::inspect::Site;
 use crate::journal::{Removal, Stage};
 use crate::lease::Claims;

@@ -8,11 +8,12 @@ use std::time::SystemTime;
 
 use ownenv_witness::{Event, Exec};
 
+use super::leaks::{Uses, leaks};
 use super::rule::{Evidence, Rule, Ruling};
 use crate::inspect::{Site, command};
+use crate::paths;
 use crate::repo::{Owner, is_tool_cache};
 use crate::toolchain::{self, Language, Project, python};
-use crate::{Finding, FindingCode, paths, text};
 
 /// How many directories and file names are remembered of each kind.
 const MEMORY: usize = 4096;
@@ -32,14 +33,6 @@ const HAND_OVERS: [(&str, &str); 12] = [
     ("mvnd", ""),
     ("systemd-run", ""),
 ];
-
-/// The files that were used in one repository that is not this worktree.
-#[derive(Default)]
-struct Uses {
-    leaked: BTreeSet<PathBuf>,
-    allowed: BTreeSet<PathBuf>,
-    is_partial: bool,
-}
 
 pub(super) struct Observer<'a> {
     site: &'a Site<'a>,
@@ -219,55 +212,5 @@ fn source_of(file: &Path) -> PathBuf {
     match file.parent().filter(|dir| dir.ends_with("__pycache__")).zip(module) {
         Some((cache, (module, _))) => cache.with_file_name(format!("{module}.py")),
         None => file.into(),
-    }
-}
-
-/// One finding for each file if they are few. Otherwise one for each directory, at a depth that keeps those few.
-fn leaks(site: &Site, other: &Path, uses: &Uses) -> Vec<Finding> {
-    let group = |depth: usize| {
-        let mut groups: BTreeMap<PathBuf, Vec<&Path>> = BTreeMap::new();
-        for file in uses.leaked.iter().map(|file| paths::relative(file, other)) {
-            groups.entry(file.iter().take(depth).collect()).or_default().push(file);
-        }
-        groups
-    };
-    let groups = (1..=12).rev().map(group).find(|groups| groups.len() <= 5).unwrap_or_else(|| group(0));
-    let finding = |(place, files): (&PathBuf, &Vec<&Path>)| {
-        let (place, what) = match files[..] {
-            [file] => (file, file.display().to_string()),
-            _ => {
-                let names: Vec<_> =
-                    files.iter().map(|file| paths::relative(file, place).display().to_string()).collect();
-                let at_least = if uses.is_partial { "at least " } else { "" };
-                let under = if place.as_os_str().is_empty() { "the root".into() } else { place.to_string_lossy() };
-                (
-                    place.as_path(),
-                    format!("{at_least}{} files under {} ({})", files.len(), under, text::some_of(&names)),
-                )
-            }
-        };
-        let message = format!("the run used {what} from another checkout, {}", other.display());
-        site.finding(FindingCode::ForeignRead, &other.join(place), message)
-            .involving(other)
-            .fix(remedy(site, other, place))
-    };
-    groups.iter().map(finding).collect()
-}
-
-/// A leak that passed the preflight is not the environment's fault. It is in the layout, or in the project's code.
-fn remedy(site: &Site, other: &Path, place: &Path) -> String {
-    let root = &site.checkout.root;
-    let outer_and_inner =
-        [(other, root.as_path()), (root, other)].into_iter().find(|(outer, inner)| inner.starts_with(outer));
-    match outer_and_inner.zip(site.repo.worktrees_dir().ok()).filter(|((outer, _), dir)| !dir.starts_with(outer)) {
-        Some(((outer, inner), dir)) => {
-            let [outer, inner, beside, dir] =
-                [outer, inner, &dir.join(inner.file_name().unwrap_or_default()), &dir].map(text::quote);
-            format!("mkdir -p {dir} && git -C {outer} worktree move {inner} {beside} && ownenv sync {beside}")
-        }
-        None => {
-            let (path, name) = (text::quote(other), text::quote(place.file_stem().unwrap_or(other.as_os_str())));
-            format!("git -C {} grep -nF -e {path} -e git-common-dir -e {name}", text::quote(root))
-        }
     }
 }

@@ -1,12 +1,9 @@
-//! Copies that Python runs in place of the source: installed files and bytecode.
+//! Installed copies of first-party code, which Python runs in place of the source.
 
 use std::collections::{BTreeSet, HashMap};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
-
-use base64::Engine;
-use sha2::Digest;
 
 use super::venv::{Package, Venv};
 use crate::inspect::Site;
@@ -48,7 +45,7 @@ pub(crate) fn copied_packages(job: &Install) -> Vec<String> {
     copies.iter().map(|(package, ..)| package.name.clone()).collect()
 }
 
-fn changed_at(path: &Path) -> Option<(i64, i64)> {
+pub(super) fn changed_at(path: &Path) -> Option<(i64, i64)> {
     path.metadata().ok().map(|meta| (meta.ctime(), meta.ctime_nsec()))
 }
 
@@ -124,66 +121,4 @@ fn differences(venv: &Venv, package: &Package, dir: &Path, built_here: bool) -> 
             .extend(added.filter(|file| !installed.contains(*file)).map(|file| format!("{} (new)", file.display())));
     }
     Ok(differing)
-}
-
-/// Installed files that are not what their package's `RECORD` says.
-pub(crate) fn modified_files(site: &Site, project: &Project) -> Result<Vec<Finding>> {
-    let Some(venv) = Venv::read(&project.environment)? else { return Ok(Vec::new()) };
-    let mut claims: HashMap<PathBuf, (&Package, Vec<String>)> = HashMap::new();
-    for package in &venv.packages {
-        for line in package.record()?.into_iter().filter(|line| !paths::name(&line.path).ends_with(".pyc")) {
-            // Two packages may install one file, and either one's will do.
-            claims.entry(line.path).or_insert((package, Vec::new())).1.extend(line.sha256);
-        }
-    }
-    let mut modified = std::collections::BTreeMap::<_, BTreeSet<_>>::new();
-    for (file, (package, hashes)) in claims.iter().filter(|(_, (_, hashes))| !hashes.is_empty()) {
-        let path = venv.site_packages.join(file);
-        let digest = path.is_file().then(|| std::fs::read(&path).ok()).flatten().map(sha2::Sha256::digest);
-        let spellings = digest.map(|digest| {
-            let hex = digest.iter().map(|byte| format!("{byte:02x}")).collect();
-            [base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(digest), hex]
-        });
-        if !spellings.iter().flatten().any(|found| hashes.iter().any(|hash| hash.trim_end_matches('=') == found)) {
-            modified.entry(&package.name).or_default().insert(file);
-        }
-    }
-    let finding = |(name, files): (&String, BTreeSet<&PathBuf>)| {
-        let names: Vec<_> = files.iter().map(|file| file.display().to_string()).collect();
-        let message = format!("files of {name} were edited or deleted after the install: {}", text::some_of(&names));
-        let again = format!("{} --recreate", crate::finding::sync_command(&site.checkout.root));
-        // uv links files from its cache, so the edit is in there too.
-        let by_uv = venv
-            .package(name)
-            .and_then(|it| std::fs::read(it.info.join("INSTALLER")).ok())
-            .is_some_and(|it| it.starts_with(b"uv"));
-        let remedy = if by_uv { format!("uv cache clean {} && {again}", text::quote(name)) } else { again };
-        site.finding(FindingCode::EnvModified, &venv.site_packages.join(&names[0]), message).fix(remedy)
-    };
-    Ok(modified.into_iter().map(finding).collect())
-}
-
-/// Python trusts a `.pyc` while its source has the same size and the same second, which a quick edit keeps.
-/// `files` are those that git sees, sorted: a `.pyc` among them is not a cache, and stays.
-pub(crate) fn drop_stale_bytecode(root: &Path, files: &[PathBuf]) {
-    let is_source = |file: &&PathBuf| file.as_os_str().as_encoded_bytes().ends_with(b".py");
-    let folders: BTreeSet<_> = files.iter().filter(is_source).filter_map(|file| file.parent()).collect();
-    for folder in folders {
-        let cache = root.join(folder).join("__pycache__");
-        for entry in paths::entries(&cache) {
-            let path = entry.path();
-            let Some((module, _)) = paths::name(&path).split_once('.').filter(|(_, rest)| rest.ends_with(".pyc"))
-            else {
-                continue;
-            };
-            let written_at = entry.metadata().ok().map(|meta| (meta.mtime(), meta.mtime_nsec()));
-            if changed_at(&cache.with_file_name(format!("{module}.py"))) >= written_at && !cache.is_symlink() {
-                let relative = paths::relative(&path, root);
-                let is_seen = files.binary_search_by(|file| file.as_os_str().cmp(relative.as_os_str())).is_ok();
-                if !is_seen || files::is_tracked(root, relative).is_ok_and(|tracked| !tracked) {
-                    let _ = fs_err::remove_file(&path);
-                }
-            }
-        }
-    }
 }

@@ -1,8 +1,10 @@
 //! What every Python toolchain shares: a virtual environment, and the standard manifests.
 
 mod agreement;
+mod bytecode;
 mod copies;
 mod inspect;
+mod integrity;
 mod interpreter;
 mod lock;
 mod manifest;
@@ -11,8 +13,10 @@ mod venv;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use copies::{copied_packages, drop_stale_bytecode, modified_files, stale_copy};
+pub(crate) use bytecode::drop_stale_bytecode;
+pub(crate) use copies::{copied_packages, stale_copy};
 pub(super) use inspect::inspect;
+pub(crate) use integrity::modified_files;
 pub(crate) use interpreter::Pin;
 pub(super) use interpreter::{Wanted, ensure_venv};
 pub(super) use lock::Lock;
