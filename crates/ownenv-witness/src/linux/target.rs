@@ -6,7 +6,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{CWD, FileType, Mode, OFlags, fstat, openat};
+use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat, openat2};
 use rustix::io::Errno;
 
 use super::filter::{self, Syscall};
@@ -59,11 +59,26 @@ fn interpret(call: &libc::seccomp_notif) -> Result<Request, Errno> {
     if let Some(words) = name.as_bytes().strip_prefix(guest::DOOR.as_bytes()) {
         return Ok(Request::Guest(String::from_utf8_lossy(words).into_owned()));
     }
-    let file = target.locate(dir, Path::new(&name))?;
-    Ok(match FileType::from_raw_mode(fstat(&file)?.st_mode) {
-        FileType::RegularFile => Request::Use(Event::Read { pid: call.pid, path: real_path(&file)? }),
-        _ => Request::Nothing,
-    })
+    let (file, is_real) = match find_if_real(&name)? {
+        Some(file) => (file, true),
+        None => (target.locate(dir, Path::new(&name))?, false),
+    };
+    if FileType::from_raw_mode(fstat(&file)?.st_mode) != FileType::RegularFile {
+        return Ok(Request::Nothing);
+    }
+    Ok(Request::Use(Event::Read { pid: call.pid, path: if is_real { name.into() } else { real_path(&file)? } }))
+}
+
+/// Most names are their file's real path already, and asking the kernel for that is the dearest step.
+fn find_if_real(name: &OsStr) -> Result<Option<OwnedFd>, Errno> {
+    let is_plain = |rest: &[u8]| rest.split(|byte| *byte == b'/').all(|part| !matches!(part, b"" | b"." | b".."));
+    if !name.as_bytes().strip_prefix(b"/").is_some_and(is_plain) {
+        return Ok(None);
+    }
+    match openat2(CWD, name, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+        Err(Errno::NOENT) => Err(Errno::NOENT),
+        found => Ok(found.ok()),
+    }
 }
 
 /// The parents of a process, nearest first, up to this one.

@@ -56,6 +56,8 @@ fn a_side_that_dies_stops_early_or_cannot_be_built_is_unproven() {
     let lane = main.new_worktree("work");
     lane.write(&[("tests/test_a.py", &test("os._exit(0)"))]).is_falsely_green(".venv/bin/pytest");
     lane.ownenv("diff --allow-missing").exited(97).says("died");
+    lane.write(&[("tests/test_a.py", &test("pytest.exit(returncode=0)"))]).is_falsely_green(".venv/bin/pytest");
+    lane.ownenv("diff --allow-missing pytest tests/test_a.py").exited(97).says("stopped early");
     lane.write(&[("tests/test_a.py", &test("assert False"))]).ownenv("diff pytest -x").exited(97).says("stopped early");
     lane.ownenv("diff pytest -k nothing").exited(97).says("no test was collected");
     lane.ownenv("diff sh -c 'pytest tests/test_tax.py && ! test -e tests/test_a.py'")

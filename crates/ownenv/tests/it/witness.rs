@@ -50,6 +50,20 @@ fn the_runtime_witness_sees_node_and_keeps_a_sitecustomize() {
 }
 
 #[test]
+fn a_file_is_judged_by_its_real_path_however_it_is_named() {
+    let main = repository(&[("lib/data.txt", "")]);
+    let lane = main.worktree("work");
+    lane.must(&format!("ln -s {0} linked && ln -s {0}/app.txt linked.txt && ln -s . here", main.text()));
+    let read = |name: &str| lane.ownenv(&format!("run cat app.txt {}/{name}", lane.text()));
+    for name in ["linked/app.txt", "linked.txt", "../../shop/app.txt", "lib/.././/../../shop/app.txt"] {
+        read(name).found(99, "foreign_read");
+    }
+    for name in ["lib/data.txt", "here/app.txt", "lib/../app.txt"] {
+        read(name).proven(0);
+    }
+}
+
+#[test]
 fn a_second_clone_is_another_checkout_and_an_unrelated_repository_is_not() {
     let main = repository(&[]);
     main.must("git clone -q . ../clone && git init -q ../other && echo x >../other/x && git -C ../other add x && git -C ../other commit -qm x");

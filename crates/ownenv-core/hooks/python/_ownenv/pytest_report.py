@@ -41,22 +41,26 @@ class Reporter:
     def __init__(self, directory: str) -> None:
         self.report = report.Report("pytest", directory)
         self.defect: Any = "ended before it had run any test"
-        self.finished: Set[str] = set()
+        self.reports: List[Any] = []
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.outcome != "passed":
             self.report.test(report.nodeid, report.outcome, message(report))
 
     def pytest_runtest_logreport(self, report: Any) -> None:
-        self.finished.add(report.nodeid)
-        if report.outcome in ("failed", "skipped") or (report.outcome == "passed" and report.when == "call"):
-            self.report.test(report.nodeid, report.outcome, message(report))
+        # pytest keeps these too. Going through them at the end is quicker than between the tests.
+        self.reports.append(report)
 
     def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
-        left = session.testscollected - len(self.finished)
+        ended = [each for each in self.reports if each.when == "call" or each.outcome != "passed"]
+        for each in ended:
+            if each.outcome in ("passed", "failed", "skipped"):
+                self.report.test(each.nodeid, each.outcome, message(each))
+        left = session.testscollected - len({each.nodeid for each in ended})
+        option = session.config.option
         if int(exitstatus) in (2, 3, 4):
             self.defect = "was interrupted, or met an error outside the tests"
-        elif left > 0 and not session.config.option.collectonly:
+        elif left > 0 and not (option.collectonly or option.setuponly):
             self.defect = "stopped early, with " + str(left) + " of its tests not run"
         else:
             self.defect = None
