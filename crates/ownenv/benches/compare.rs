@@ -1,7 +1,7 @@
 //! ownenv against what it replaces. Run it with `scripts/bench [GROUP…]`.
 //!
-//! The two commands of a pair take turns, so that both meet the same machine. The figures are medians after one round
-//! to warm up. Memory is ownenv's own peak, without its children, sampled in one more round.
+//! The two commands of a pair take turns, so that both meet the same machine. Times are medians, and the ratio is the
+//! median of each round's own. Memory is ownenv's own peak, without its children, sampled in a round that warms up.
 
 use std::process::Stdio;
 use std::time::{Duration, Instant};
@@ -9,14 +9,17 @@ use std::time::{Duration, Instant};
 use ownenv_testkit::projects::{PYTHON, RUST, UV_SYNC};
 use ownenv_testkit::{Dir, Files, Mock};
 
-const GROUPS: [(&str, fn()); 8] = [
+const GROUPS: [(&str, fn()); 11] = [
     ("run", run),
-    ("runners", runners),
+    ("vitest", vitest),
+    ("cargo", cargo),
     ("new", new),
     ("diff", diff),
+    ("reuse", reuse),
     ("fleet", fleet),
     ("prune", prune),
     ("report", report),
+    ("files", files),
     ("scale", scale),
 ];
 
@@ -51,9 +54,9 @@ fn time(dir: &Dir, line: &str, sample: bool) -> (Duration, u64) {
     (elapsed, peak / 1024)
 }
 
-fn median(mut times: Vec<Duration>) -> f64 {
-    times.sort();
-    times[times.len() / 2].as_secs_f64() * 1000.0
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
 }
 
 /// `reset` runs before each command, untimed.
@@ -64,10 +67,11 @@ fn pair(dir: &Dir, [work, against]: [&str; 2], [ours, theirs]: [&str; 2], rounds
     for round in 0..rounds {
         let mut turns = [(ours, &mut own), (theirs, &mut other)];
         turns.rotate_left(round % 2);
-        turns.into_iter().for_each(|(line, times)| times.push(once(line, false).0));
+        turns.into_iter().for_each(|(line, times)| times.push(once(line, false).0.as_secs_f64() * 1000.0));
     }
+    let ratio = median(own.iter().zip(&other).map(|(own, other)| own / other).collect());
     let (own, other) = (median(own), median(other));
-    println!("| {work} | {against} | {own:.1} ms | {other:.1} ms | {:.2} | {memory} MB |", own / other);
+    println!("| {work} | {against} | {own:.1} ms | {other:.1} ms | {ratio:.2} | {memory} MB |");
 }
 
 fn alone(dir: &Dir, work: &str, line: &str) {
@@ -115,7 +119,7 @@ fn run() {
         &lane,
         ["`run` of 2,000 tests in 400 modules", "bare pytest"],
         ["ownenv run pytest -q", ".venv/bin/pytest -q"],
-        15,
+        41,
         &|| (),
     );
     let lane = shop(2000).new_worktree("work");
@@ -123,7 +127,7 @@ fn run() {
     pair(&lane, ["`verify`, 2,000 files", "`git status`"], ["ownenv verify", "git status"], 50, &|| ());
 }
 
-fn runners() {
+fn vitest() {
     let main = repository(&[("package.json", r#"{"type": "module", "devDependencies": {"vitest": "*"}}"#)]);
     for at in 0..20 {
         main.write(&[(
@@ -139,9 +143,18 @@ fn runners() {
         9,
         &|| (),
     );
+}
+
+fn cargo() {
     let lane = repository(RUST).provisioned("cargo add -q serde_json itoa && cargo fetch -q").new_worktree("work");
     let clean = || _ = lane.must("rm -rf target");
-    pair(&lane, ["`run` of `cargo test` from clean", "bare cargo"], ["ownenv run cargo test", "cargo test"], 5, &clean);
+    pair(
+        &lane,
+        ["`run` of `cargo test` from clean", "bare cargo"],
+        ["ownenv run cargo test", "cargo test"],
+        15,
+        &clean,
+    );
 }
 
 fn new() {
@@ -155,13 +168,11 @@ fn diff() {
     let lane = suite(400_000);
     let twice = "sh -c '.venv/bin/pytest -q && .venv/bin/pytest -q'";
     pair(&lane, ["`diff`", "two bare runs"], ["ownenv diff pytest -q", twice], 3, &|| ());
-    pair(
-        &lane,
-        ["`diff --reuse-baseline`", "one bare run"],
-        ["ownenv diff --reuse-baseline pytest -q", ".venv/bin/pytest -q"],
-        3,
-        &|| (),
-    );
+}
+
+fn reuse() {
+    let lines = ["ownenv diff --reuse-baseline pytest -q", ".venv/bin/pytest -q"];
+    pair(&suite(400_000), ["`diff --reuse-baseline`", "one bare run"], lines, 7, &|| ());
 }
 
 /// Adds provisioned worktrees, each with a commit. The first `merged` are squashed into the primary.
@@ -203,7 +214,7 @@ fn prune() {
     populate(&main, 60..90, 0);
     let by_hand = "sh -c 'for at in $(seq 0 59); do git worktree remove ../shop.worktrees/b$at && git branch -D b$at || exit; done'";
     let reset = || (populate(&main, 0..60, 60), main.must("sync")).0;
-    pair(&main, ["`prune` of 60 out of 90", "a loop of git commands"], ["ownenv prune --yes", by_hand], 1, &reset);
+    pair(&main, ["`prune` of 60 out of 90", "a loop of git commands"], ["ownenv prune --yes", by_hand], 3, &reset);
 }
 
 fn report() {
@@ -218,6 +229,15 @@ fn report() {
     );
 }
 
+fn files() {
+    for count in [10_000, 100_000] {
+        let main = shop(count);
+        for command in ["run python -c pass", "verify python -c pass", "audit"] {
+            alone(&main, &format!("`{command}`, {count} files"), &format!("ownenv {command}"));
+        }
+    }
+}
+
 /// Each size and ten times it.
 fn scale() {
     let (main, mut made) = (shop(200), 0);
@@ -226,12 +246,6 @@ fn scale() {
         made = count;
         for command in ["check", "audit"] {
             alone(&main, &format!("`{command}`, {count} worktrees of 200 files"), &format!("ownenv {command}"));
-        }
-    }
-    for count in [10_000, 100_000] {
-        let main = shop(count);
-        for command in ["run", "verify", "audit"] {
-            alone(&main, &format!("`{command}`, {count} files"), &format!("ownenv {command}"));
         }
     }
     for count in [2_000, 20_000] {
