@@ -359,6 +359,18 @@ mod tests {
     }
 
     #[test]
+    fn a_ttl_lasts_to_its_very_end() {
+        let at = |second| finished().ttl_expired("100s".parse().unwrap(), Timestamp::from_second(second).unwrap());
+        assert_eq!([at(100), at(101)], [Some(false), Some(true)]);
+    }
+
+    #[test]
+    fn only_a_scaffold_may_go_unsaved() {
+        let granted = RemovalPermit::grant(&finished(), "1s".parse().unwrap(), Timestamp::MAX, false).unwrap();
+        assert!(!granted.is_scaffold() && RemovalPermit::for_own_scaffold(granted.checkout()).is_scaffold());
+    }
+
+    #[test]
     fn a_name_waives_only_the_proof_that_it_is_finished() {
         for (worsen, class) in WORSENINGS {
             let mut facts = finished();

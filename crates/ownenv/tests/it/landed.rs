@@ -130,6 +130,17 @@ fn a_part_of_the_work_is_not_enough() {
 }
 
 #[test]
+fn what_a_shallow_clone_could_not_see_is_not_remembered() {
+    let main = repository(&[]);
+    let lane = main.worktree("work");
+    lane.must(&format!("{WORDS}add a; merge; main add b"));
+    main.must("git rev-parse main >.git/shallow");
+    assert_eq!(main.audited(&lane)["landed_by"], Value::Null);
+    main.must("rm .git/shallow");
+    assert_eq!(main.audited(&lane)["landed_by"], "ancestor");
+}
+
+#[test]
 fn a_merged_pull_request_covers_its_head_and_the_commits_before_it() {
     all_give(Some("ancestor"), true, &["add a; propose; merge; merged"]);
     all_give(

@@ -137,6 +137,9 @@ fn a_virtual_environment() {
         lacks shop six pytest pluggy; rm uv.lock pyproject.toml; put pyproject.toml "dependency-groups.docs = ['six']"
         lacks shop six pytest pluggy; rm uv.lock pyproject.toml; put requirements.txt 'six; os_name == "nt"'
         lacks shop six pytest pluggy; rm uv.lock pyproject.toml; put requirements.txt wheel; has wheel-1
+        mv .venv ../lone; ln -s ../lone .venv
+        mv .venv ../shared; ln -s ../shared .venv; rm -r $OTHER/.venv; ln -s $PWD/../shared $OTHER/.venv
+        mv .venv env; ln -s env .venv; ln -sfn $PWD/env $OTHER/.venv
     "##,
     );
     insta::assert_snapshot!(transcript);
@@ -261,6 +264,7 @@ fn an_installed_copy() {
         put src/shop/tax.py 'RATE = 2000'; put src/shop/_version.py 2; built yesterday
         put src/shop/tax.py 'RATE = 2000'; built yesterday . '"editable": true'
         put src/shop/made.py; put src/shop/fee.py; put src/shop/fee.txt; put src/tool.py; built yesterday
+        put src/shop/tax.py 'RATE = 2000'; put old/tax.py 'RATE = 20'; built yesterday
         put build/lib/shop/made.py; built tomorrow
         built tomorrow gone
         put src/shop/tax.py 'RATE = 2000'; built yesterday ../elsewhere
@@ -306,6 +310,7 @@ fn node_modules() {
         edit package.json '"pad": "1"' '"pad": "1", "idna": "1"'
         edit node_modules/pad/package.json 1.0.0 1.1.0
         put node_modules/old/package.json {}
+        rm package-lock.json; edit package.json '"*"' '"1"'; put tax/node_modules/tax/index.js //
         ln -f $OTHER/node_modules/.package-lock.json node_modules/
         ln -sfn $OTHER/tax node_modules/tax
         ln -sfn $OTHER/tax node_modules/tax; put ownenv.toml "witness.allow = ['tax']"
