@@ -42,7 +42,8 @@ pub fn helper(name: &str) -> String {
 
 #[track_caller]
 pub fn wait_until(mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(120);
+    // Gitea checks every open pull request again after a merge, which takes minutes on a busy machine.
+    let deadline = Instant::now() + Duration::from_secs(360);
     while !holds() {
         assert!(Instant::now() < deadline, "waited in vain");
         std::thread::sleep(Duration::from_millis(10));
