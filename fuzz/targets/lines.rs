@@ -8,8 +8,10 @@ mod conftest;
 mod shell;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    for command in shell::commands(text) {
-        ownenv_core::run::is_test_command(&command);
+    for step in shell::steps(text) {
+        if let shell::Step::Run(command) = step {
+            ownenv_core::run::is_test_command(&command);
+        }
     }
     let guarded = conftest::with_guard(text);
     assert_eq!(conftest::with_guard(&guarded), guarded);

@@ -2,9 +2,12 @@
 
 use std::sync::LazyLock;
 
-use crate::inspect::{self, Site};
-use crate::repo::{Repo, git};
-use crate::results::{Results, junit, libtest};
+use ownenv_evidence::reports::{junit, libtest};
+use ownenv_evidence::results::Results;
+use ownenv_git::program;
+use ownenv_project::{Worktree, preflight};
+
+use ownenv_git::Repo;
 
 pub fn reports(bytes: &[u8]) {
     let _ = junit::parse(bytes, "::", &mut Results::default());
@@ -36,7 +39,7 @@ const FILES: [(&str, &str); 18] = [
 pub fn files(bytes: &[u8]) {
     static REPO: LazyLock<Repo> = LazyLock::new(|| {
         let root = tempfile::tempdir().unwrap().keep();
-        git(&root).arg("init").run().unwrap();
+        program::git(&root).arg("init").run().unwrap();
         for (name, content) in FILES.into_iter().chain([("npm/node_modules/c/index.js", "")]) {
             std::fs::create_dir_all(root.join(name).parent().unwrap()).unwrap();
             std::fs::write(root.join(name), content).unwrap();
@@ -46,9 +49,9 @@ pub fn files(bytes: &[u8]) {
     let Some((choice, content)) = bytes.split_first() else { return };
     let (checkout, (name, sound)) = (REPO.current().unwrap(), FILES[usize::from(*choice) % FILES.len()]);
     std::fs::write(checkout.root.join(name), content).unwrap();
-    if let Ok(site) = Site::new(&REPO, checkout, &FILES.map(|(name, _)| name.into())) {
-        inspect::findings(&site, &site.projects.iter().collect::<Vec<_>>());
-        site.projects.iter().for_each(|project| _ = crate::toolchain::python::modified_files(&site, project));
+    if let Ok(worktree) = Worktree::new(&REPO, checkout, &FILES.map(|(name, _)| name.into())) {
+        preflight::findings(&worktree, &worktree.projects.iter().collect::<Vec<_>>());
+        worktree.projects.iter().for_each(|project| _ = project.ecosystem().modified_files(&worktree, project));
     }
     std::fs::write(checkout.root.join(name), sound).unwrap();
 }

@@ -1,49 +1,35 @@
 //! The library behind the `ownenv` command. It returns data, and never prints or exits.
 //!
-//! Each command gathers facts, decides in a pure function, and acts. The binary renders what comes back.
+//! Each command gathers facts, decides in a pure function, and acts. The binary renders what comes back. This crate is
+//! the only one with a stable interface: the layers under it may change in any release.
 
 #![forbid(unsafe_code)]
 
 pub mod audit;
 pub mod baseline;
 pub mod cleanup;
-mod config;
 mod error;
 mod finding;
-mod forge;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 pub mod inspect;
-mod journal;
-mod landed;
 pub mod lease;
-mod paths;
-mod process;
-mod progress;
 pub mod provision;
 pub mod receipt;
-mod record;
 mod repo;
-mod results;
 pub mod run;
-mod store;
-pub mod text;
-mod toolchain;
 
-pub use config::{Config, Period};
-pub use error::{Error, ErrorCode, Result};
-pub use finding::{Finding, FindingCode, Severity};
-pub use landed::Proof;
-pub use process::{Delegate, Status};
-pub use progress::{Progress, Silent};
-pub use record::Kind;
+pub use error::{Error, Result};
+pub use finding::Finding;
+pub use ownenv_base::config::{Config, Period};
+pub use ownenv_base::process::Status;
+pub use ownenv_base::{ErrorCode, FindingCode, Progress, Severity, Silent};
+pub use ownenv_evidence::results::Counts;
+pub use ownenv_git::Kind;
+pub use ownenv_git::landed::Proof;
+pub use ownenv_project::Environment;
 pub use repo::Repo;
-pub use results::Counts;
-pub use toolchain::Environment;
 
-/// Property tests try the same cases every time.
-#[cfg(test)]
-fn seeded(cases: u32) -> proptest::test_runner::Config {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
-}
+mod delegate;
+pub mod text;
+pub use delegate::Delegate;

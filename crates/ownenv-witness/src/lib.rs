@@ -13,17 +13,26 @@ mod linux;
 /// Something that the observed process tree did.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Event {
-    /// A regular file was opened for reading. `path` has no links in it.
-    Read { pid: u32, path: PathBuf },
+    /// A regular file was opened for reading.
+    Read {
+        /// The process.
+        pid: u32,
+        /// The file, without links in its path.
+        path: PathBuf,
+    },
     /// A program was started.
     Exec(Exec),
     /// A call went by that could not be read, so the record has a gap.
-    Lost { reason: String },
+    Lost {
+        /// What went wrong.
+        reason: String,
+    },
 }
 
 /// The start of a program.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Exec {
+    /// The process.
     pub pid: u32,
     /// The parent, its parent and so on, as far as the observer.
     pub ancestors: Vec<u32>,

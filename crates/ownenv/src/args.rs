@@ -8,6 +8,8 @@ use clap_complete::{ArgValueCandidates, CompletionCandidate};
 use ownenv_core::run::WitnessChoice;
 use ownenv_core::{Kind, Period, Repo, lease};
 
+use crate::integrations::agents::Agent;
+
 /// Every git worktree owns its environment, and a green run proves that it ran that worktree's code
 #[derive(Debug, Parser)]
 #[command(name = "ownenv", version, max_term_width = 100, after_help = crate::exit::HELP)]
@@ -283,13 +285,6 @@ pub(crate) struct Init {
     /// Have a plain `git worktree add` build the environment
     #[arg(long)]
     pub(crate) git_hooks: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub(crate) enum Agent {
-    Claude,
-    Codex,
-    Cursor,
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]

@@ -190,7 +190,7 @@ fn prune(repo: &Repo, mut options: PruneOptions, may_ask: bool, terminal: &Termi
         |report: &_, options: &PruneOptions| render::cleanup::prune(report, options, is_named || terminal.is_verbose);
     let mut report = cleanup::prune(repo, &options, terminal)?;
     let planned: Vec<_> =
-        report.entries.iter().filter(|it| it.safe_to_remove_worktree).map(|it| it.path.clone()).collect();
+        report.entries.iter().filter(|entry| entry.safe_to_remove_worktree).map(|entry| entry.path.clone()).collect();
     let has_plan = report.dry_run && (!planned.is_empty() || report.interrupted > 0);
     if has_plan && may_ask && terminal.can_ask() {
         terminal.print(&text(&report, &options))?;
@@ -206,8 +206,8 @@ fn prune(repo: &Repo, mut options: PruneOptions, may_ask: bool, terminal: &Termi
     }
     // A worktree that somebody began to use meanwhile is no failure of a sweep.
     let has_failed =
-        report.entries.iter().filter_map(|it| it.error.as_ref()).any(|it| is_named || it.code != ErrorCode::PathTaken);
-    let is_blocked = is_named && report.entries.iter().any(|it| !it.safe_to_remove_worktree);
+        report.entries.iter().filter_map(|entry| entry.error.as_ref()).any(|error| is_named || error.code != ErrorCode::PathTaken);
+    let is_blocked = is_named && report.entries.iter().any(|entry| !entry.safe_to_remove_worktree);
     Ok(match &report.forge_error {
         Some(error) if !options.unfinished_too => {
             terminal.warn(&render::unproven(error));

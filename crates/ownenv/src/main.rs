@@ -22,6 +22,7 @@ use terminal::Terminal;
 
 fn main() -> ExitCode {
     clap_complete::CompleteEnv::with_factory(Cli::command).var(generate::COMPLETE).complete();
+    start_log();
     match run() {
         Exit::Code(code) => code.into(),
         Exit::Signal(signal) => {
@@ -31,6 +32,14 @@ fn main() -> ExitCode {
             let _ = signal_hook::low_level::emulate_default_handler(signal);
             (128 + signal as u8).into()
         }
+    }
+}
+
+/// `OWNENV_LOG=debug` shows each spawned command and each decision on stderr.
+fn start_log() {
+    if let Some(level) = std::env::var("OWNENV_LOG").ok().and_then(|level| level.parse().ok()) {
+        // ownenv's own lines alone: the HTTP client would log headers, and the token with them.
+        env_logger::Builder::new().filter_module("ownenv", level).format_timestamp(None).init();
     }
 }
 

@@ -1,39 +1,47 @@
 //! The offline gate over every worktree.
 
 use std::ffi::OsString;
+use std::path::Path;
 
+use ownenv_base::{Error, Finding, FindingCode, Result, Severity, remedy};
+use ownenv_git::landed::Prover;
+use ownenv_git::{Checkout, Kind, Record};
+use ownenv_project::{Worktree, inputs, preflight};
+use ownenv_worktree::gather;
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Site;
-use crate::landed::Prover;
-use crate::record::Kind;
-use crate::repo::{Checkout, Repo};
-use crate::toolchain::{self, Language, python};
-use crate::{Error, Finding, FindingCode, Result, Severity, provision, text};
+use ownenv_git::Repo;
 
+/// What `check` is asked.
 #[derive(Debug, Default)]
 pub struct CheckOptions {
     /// All of them, if none is named.
     pub worktrees: Vec<OsString>,
+    /// Bring in the vendored files that are missing.
     pub fix_wheels: bool,
+    /// Compare installed files with their recorded hashes too.
     pub deep: bool,
 }
 
+/// The document of `check`.
 #[derive(Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct CheckReport {
     /// No finding is an error.
     pub ok: bool,
-    pub findings: Vec<Finding>,
+    /// What is wrong, the gravest first.
+    pub findings: Vec<crate::Finding>,
     /// How many worktrees were looked at.
     pub checked: usize,
     /// How many vendored files `--fix-wheels` brought in.
     pub linked: usize,
 }
 
-pub fn check(repo: &Repo, options: &CheckOptions) -> Result<CheckReport> {
+/// Inspects worktrees without the network, and without running anything of theirs.
+pub fn check(repo: &crate::Repo, options: &CheckOptions) -> crate::Result<CheckReport> {
+    let repo = &repo.0;
     let checkouts = repo.worktrees(&options.worktrees)?;
     let inspect_all = || checkouts.par_iter().map(|checkout| inspect(repo, checkout, options)).collect::<Vec<_>>();
     let (inspected, stale) = rayon::join(inspect_all, || merged_stale(repo, &checkouts));
@@ -42,7 +50,12 @@ pub fn check(repo: &Repo, options: &CheckOptions) -> Result<CheckReport> {
         linked += outcome.1;
         findings.extend(outcome.0.into_iter().chain(stale));
     }
-    Ok(CheckReport { ok: !findings.iter().any(Finding::is_error), findings, checked: checkouts.len(), linked })
+    Ok(CheckReport {
+        ok: !findings.iter().any(Finding::is_error),
+        findings: crate::Finding::list(findings),
+        checked: checkouts.len(),
+        linked,
+    })
 }
 
 fn inspect(repo: &Repo, checkout: &Checkout, options: &CheckOptions) -> (Vec<Finding>, usize) {
@@ -50,15 +63,18 @@ fn inspect(repo: &Repo, checkout: &Checkout, options: &CheckOptions) -> (Vec<Fin
     if let Err(error) = checkout.require_present() {
         // A deleted directory tests nothing. One that cannot be entered might.
         let is_gone = root.join(".git").try_exists().is_ok();
-        let finding = Finding::unreadable(root, root, Error { remedy: error.remedy.filter(|_| is_gone), ..error });
+        let finding = Finding::unreadable(root, root, if is_gone { error } else { Error { remedy: None, ..error } });
         return (vec![if is_gone { finding.warning() } else { finding }], 0);
     }
     let attempt = || {
-        let site = Site::from_index(repo, checkout)?;
-        let linked = if options.fix_wheels && !site.record.untrusted { provision::fill_vendored(&site)? } else { 0 };
-        let mut findings = gate(&site);
-        for project in site.projects.iter().filter(|project| options.deep && project.language() == Language::Python) {
-            findings.extend(python::modified_files(&site, project)?);
+        let worktree = Worktree::from_index(repo, checkout)?;
+        let linked =
+            if options.fix_wheels && !worktree.record.untrusted { inputs::fill_vendored(&worktree)? } else { 0 };
+        let mut findings = gate(&worktree);
+        if options.deep {
+            for project in &worktree.projects {
+                findings.extend(project.ecosystem().modified_files(&worktree, project)?);
+            }
         }
         Ok((findings, linked))
     };
@@ -66,16 +82,17 @@ fn inspect(repo: &Repo, checkout: &Checkout, options: &CheckOptions) -> (Vec<Fin
 }
 
 /// The preflight of every project, with the severities of the gate.
-pub(super) fn gate(site: &Site) -> Vec<Finding> {
-    let root = &site.checkout.root;
+pub(super) fn gate(worktree: &Worktree) -> Vec<Finding> {
+    let root = &worktree.checkout.root;
     let mut findings: Vec<_> =
-        site.broken.iter().map(|(dir, error)| Finding::unreadable(root, dir, error.clone())).collect();
-    findings.extend(super::findings(site, &site.projects.iter().collect::<Vec<_>>()));
-    let rust = site.projects.iter().filter(|project| project.language() == Language::Rust);
-    findings.extend(rust.filter_map(|project| toolchain::shared_target(site, project)));
+        worktree.broken.iter().map(|(dir, error)| Finding::unreadable(root, dir, error.clone())).collect();
+    findings.extend(preflight::findings(worktree, &worktree.projects.iter().collect::<Vec<_>>()));
+    findings.extend(
+        worktree.projects.iter().flat_map(|project| project.ecosystem().risks_without_ownenv(worktree, project)),
+    );
     for finding in &mut findings {
         finding.severity = match finding.code {
-            FindingCode::EnvMissing if site.checkout.is_primary || site.checkout.branch().is_none() => {
+            FindingCode::EnvMissing if worktree.checkout.is_primary || worktree.checkout.branch().is_none() => {
                 Severity::Warning
             }
             FindingCode::Untrusted => Severity::Warning,
@@ -93,7 +110,7 @@ pub(super) fn merged_stale(repo: &Repo, checkouts: &[&Checkout]) -> Result<Vec<O
     }
     let (prover, bases) = (Prover::new(repo, repo.base_tips()?), repo.base_branches()?);
     let judge = |checkout: &Checkout| {
-        let head = checkout.head(repo)?;
+        let head = repo.head(checkout)?;
         let Some((branch, commit)) = head.branch.filter(|name| !bases.contains(name)).zip(head.commit) else {
             return Ok(None);
         };
@@ -101,11 +118,11 @@ pub(super) fn merged_stale(repo: &Repo, checkouts: &[&Checkout]) -> Result<Vec<O
             return Ok(None);
         }
         // A branch that is meant to stay is not due for deletion, though all of it has landed.
-        let is_kept = crate::audit::policy_of(repo)?.protect.covers(branch.as_ref())
-            || crate::record::Record::load(repo, checkout)?.kind == Some(Kind::Control);
+        let is_kept = gather::policy_of(repo)?.protect.covers(Path::new(&*branch))
+            || Record::load(repo, checkout)?.kind == Some(Kind::Control);
         let message = format!("the branch {branch} has landed, so this worktree and its environment can go");
         let finding = Finding::new(FindingCode::MergedStale, &checkout.root, &checkout.root, message);
-        Ok((!is_kept).then(|| finding.fix(format!("ownenv remove {} --yes", text::quote(&checkout.root)))))
+        Ok((!is_kept).then(|| finding.fix(remedy!["ownenv", "remove", checkout.root, "--yes"])))
     };
     let judged = |checkout: &&Checkout| {
         let unreadable = |error: Error| Some(Finding::unreadable(&checkout.root, &checkout.git_dir, error));

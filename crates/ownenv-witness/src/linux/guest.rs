@@ -16,8 +16,8 @@ use super::listener::Answer;
 use super::target::ancestors;
 use crate::{Event, Exec, Program};
 
-/// The number is the version of the record format below.
-pub(super) const DOOR: &str = "/dev/null/ownenv-witness-1/";
+/// How the path of every request begins. The number is the version of the record format below.
+pub(super) const REQUEST_PREFIX: &str = "/dev/null/ownenv-witness-1/";
 /// The error that means "done". The kernel's own answer is `ENOTDIR`.
 const DONE: i32 = libc::EALREADY;
 
@@ -26,7 +26,7 @@ const DONE: i32 = libc::EALREADY;
 pub(super) struct Guests {
     logs: Vec<(u32, BufWriter<File>)>,
     /// The ancestors of the latest caller, since calls come in bursts.
-    lineage: (u32, Vec<u32>),
+    latest_ancestors: (u32, Vec<u32>),
 }
 
 impl Guests {
@@ -56,11 +56,11 @@ impl Guests {
         if self.logs.is_empty() {
             return;
         }
-        if self.lineage.0 != thread {
-            self.lineage = (thread, ancestors(thread));
+        if self.latest_ancestors.0 != thread {
+            self.latest_ancestors = (thread, ancestors(thread));
         }
         // A guest whose log fails is forgotten, and so learns of the gap when it leaves.
-        self.logs.retain_mut(|(guest, log)| !self.lineage.1.contains(guest) || encode(event, log).is_ok());
+        self.logs.retain_mut(|(guest, log)| !self.latest_ancestors.1.contains(guest) || encode(event, log).is_ok());
     }
 }
 
@@ -86,7 +86,7 @@ impl Visit {
 }
 
 fn ask(words: &str) -> io::Result<()> {
-    match File::open(format!("{DOOR}{words}")) {
+    match File::open(format!("{REQUEST_PREFIX}{words}")) {
         Err(error) if error.raw_os_error() == Some(DONE) => Ok(()),
         _ => Err(io::ErrorKind::Unsupported.into()),
     }

@@ -56,7 +56,7 @@ fn interpret(call: &libc::seccomp_notif) -> Result<Request, Errno> {
     if syscall == Syscall::OpenAt2 && target.word(c, 4)? as u32 & filter::NOT_A_READ != 0 {
         return Ok(Request::Nothing);
     }
-    if let Some(words) = name.as_bytes().strip_prefix(guest::DOOR.as_bytes()) {
+    if let Some(words) = name.as_bytes().strip_prefix(guest::REQUEST_PREFIX.as_bytes()) {
         return Ok(Request::Guest(String::from_utf8_lossy(words).into_owned()));
     }
     let (file, is_real) = match find_if_real(&name)? {
@@ -173,7 +173,7 @@ impl Target {
     fn programs(&self, dir: i32, name: OsString) -> Result<Vec<Program>, Errno> {
         let mut programs = Vec::new();
         let mut next = Some((dir, PathBuf::from(name)));
-        while let Some((dir, name)) = next.take().filter(|_| programs.len() < INTERPRETER_DEPTH) {
+        while programs.len() < INTERPRETER_DEPTH && let Some((dir, name)) = next.take() {
             let file = self.locate(dir, &name)?;
             let mode = fstat(&file)?.st_mode;
             if FileType::from_raw_mode(mode) != FileType::RegularFile || mode & 0o111 == 0 {

@@ -20,12 +20,15 @@ impl Edits {
             stored => stored.map_err(|error| Error::invalid(&path, error))?,
         };
         let (mark, body) = stored.split_at(if stored.starts_with('\u{feff}') { 3 } else { 0 });
-        let before = body.replace("\r\n", "\n");
+        let before = newline_converter::dos2unix(body);
         let after = change(&before).map_err(|cause| Error::invalid(&path, cause))?;
         if after != before {
             self.0.insert(
                 path,
-                format!("{mark}{}", if body.contains("\r\n") { after.replace('\n', "\r\n") } else { after }),
+                format!(
+                    "{mark}{}",
+                    if body.contains("\r\n") { newline_converter::unix2dos(&after).into_owned() } else { after }
+                ),
             );
         }
         Ok(())

@@ -9,7 +9,7 @@ use ownenv_core::provision::{self, NewOptions, Source, SyncOptions};
 use ownenv_core::{Error, ErrorCode, Repo, Result, receipt, run, text};
 use serde::Deserialize;
 
-use super::shell;
+use super::shell::{self, Step};
 use crate::args::Event;
 use crate::exit::{self, Exit};
 use crate::terminal::Terminal;
@@ -87,11 +87,20 @@ fn remove(payload: Payload, terminal: &Terminal) -> Result<Exit> {
 /// Sees every shell command, so it opens no file unless one is a test command.
 fn before_tool(payload: Payload, terminal: &Terminal) -> Result<Exit> {
     let (mut dir, mut outer_dirs) = (payload.cwd, Vec::new());
-    for command in shell::commands(&payload.tool_input.command) {
+    for step in shell::steps(&payload.tool_input.command) {
+        let command = match step {
+            Step::Run(command) => command,
+            Step::EnterSubshell => {
+                outer_dirs.push(dir.clone());
+                continue;
+            }
+            Step::LeaveSubshell => {
+                dir = outer_dirs.pop().unwrap_or(dir);
+                continue;
+            }
+        };
         match &command[..] {
             [program, target] if program == "cd" => dir.push(target),
-            [mark] if mark == "(" => outer_dirs.push(dir.clone()),
-            [mark] if mark == ")" => dir = outer_dirs.pop().unwrap_or(dir),
             _ if run::is_test_command(&command) => {
                 let Ok(repo) = Repo::open(&dir) else { continue };
                 let findings = run::refusals(&repo, &command)?;
@@ -102,7 +111,7 @@ fn before_tool(payload: Payload, terminal: &Terminal) -> Result<Exit> {
             }
             // The line mends the environment itself before it tests.
             [_, words @ ..]
-                if words.iter().any(|word| ["sync", "install", "ci", "new"].iter().any(|it| word == it)) =>
+                if words.iter().any(|word| ["sync", "install", "ci", "new"].iter().any(|verb| word == verb)) =>
             {
                 break;
             }

@@ -7,7 +7,6 @@ use ownenv_core::{Error, Repo, Result, inspect};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::agents;
 use super::conftest::{GUARD_FILE, with_guard};
 use super::edits::Edits;
 use crate::args::Init;
@@ -31,13 +30,14 @@ pub(crate) fn init(repo: &Repo, args: &Init) -> Result<InitReport> {
     if args.pytest_guard && projects.is_empty() {
         return Err(Error::usage("there is no Python project here for the pytest guard"));
     }
-    for dir in projects.iter().filter(|_| args.pytest_guard) {
+    let guarded = if args.pytest_guard { projects } else { Vec::new() };
+    for dir in &guarded {
         let dir = guard_dir(dir);
         edits.text(&dir.join(GUARD_FILE), |_| Ok(include_str!("../../templates/_ownenv_guard.py").into()))?;
         edits.text(&dir.join("conftest.py"), |source| Ok(with_guard(source)))?;
     }
     for agent in &args.agent {
-        agents::set_up(*agent, root, args.stop_hook, &mut edits)?;
+        agent.set_up(root, args.stop_hook, &mut edits)?;
     }
     let mut hook = args.git_hooks.then(|| repo.hooks_dir().map(|dir| dir.join("post-checkout"))).transpose()?;
     // husky writes that directory anew at every install, and runs the scripts above it with `sh`.

@@ -272,7 +272,7 @@ impl Server {
                     words(
                         "new",
                         &[("no-sync", no_sync)],
-                        &[("from", from), ("issue", issue.map(|it| it.to_string()))],
+                        &[("from", from), ("issue", issue.map(|number| number.to_string()))],
                         vec![branch],
                     ),
                 )
@@ -352,7 +352,7 @@ async fn delegate(mut child: Delegate, context: &RequestContext<RoleServer>) -> 
             tokio::task::spawn_blocking(move || drop(child));
             return Err(Error::usage("the call was cancelled"));
         }
-        if let Some(token) = context.meta.get_progress_token().filter(|_| reported.elapsed() >= PROGRESS_EVERY) {
+        if reported.elapsed() >= PROGRESS_EVERY && let Some(token) = context.meta.get_progress_token() {
             reported = Instant::now();
             let progress =
                 ProgressNotificationParam::new(token, started.elapsed().as_secs_f64()).with_message(child.tail(1));

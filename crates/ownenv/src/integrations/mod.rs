@@ -1,6 +1,6 @@
 //! How ownenv is reached without anybody typing it: through git, pytest and coding agents.
 
-mod agents;
+pub(crate) mod agents;
 mod conftest;
 mod edits;
 pub(crate) mod hook;

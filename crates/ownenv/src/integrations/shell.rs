@@ -1,54 +1,125 @@
-//! Just enough of a shell's syntax to find the commands in a line. What it does not understand, it leaves out.
+//! Finds the commands in a line of shell. A line that a shell would refuse has none.
 
 use std::ffi::OsString;
 
-/// The simple commands of a line, in order, without the assignments and keywords before each. A subshell's
-/// brackets stand as commands of their own.
-pub(super) fn commands(line: &str) -> Vec<Vec<OsString>> {
-    let (mut parts, mut start, mut quote) = (Vec::new(), 0, None);
-    let mut characters = line.char_indices();
-    let mut terminator = None;
-    while let Some((at, character)) = characters.next() {
-        match (character, quote) {
-            ('\\', None | Some('"')) => _ = characters.next(),
-            (_, Some(open)) => quote = quote.filter(|_| character != open),
-            ('\'' | '"', None) => quote = Some(character),
-            ('<', None) if line[at..].starts_with("<<") && !line[..at].ends_with('<') => {
-                let word = line[at + 2..].trim_start_matches(['-', ' ', '\\', '\'', '"']);
-                terminator = word.split(|c: char| !c.is_alphanumeric() && c != '_').next().filter(|it| !it.is_empty());
+use brush_parser::ast::{AndOr, Command, CommandPrefixOrSuffixItem, CompoundCommand, CompoundList, SimpleCommand};
+use brush_parser::{Parser, ParserOptions};
+
+/// The parser recurses and backtracks, so a line with more nesting than anybody types is not looked into.
+const NESTING_LIMIT: usize = 8;
+/// The same for keywords that open a block, counted without regard to their ends.
+const BLOCK_LIMIT: usize = 100;
+
+/// Something that a line does.
+#[derive(Debug, PartialEq)]
+pub(super) enum Step {
+    /// A program with its arguments, without the assignments before it and without redirections.
+    Run(Vec<OsString>),
+    /// What follows changes the directory only until the matching `LeaveSubshell`.
+    EnterSubshell,
+    LeaveSubshell,
+}
+
+/// The steps of a line, in the order in which they are written.
+pub(super) fn steps(line: &str) -> Vec<Step> {
+    let mut steps = Vec::new();
+    let opens_block = |word: &&str| ["if", "for", "while", "until", "case", "function", "coproc"].contains(word);
+    let blocks = line.split(|c: char| !c.is_alphabetic()).filter(opens_block).count();
+    if nesting(line) <= NESTING_LIMIT
+        && blocks <= BLOCK_LIMIT
+        && let Ok(program) = Parser::new(line.as_bytes(), &ParserOptions::default()).parse_program()
+    {
+        program.complete_commands.iter().for_each(|list| add_list(list, &mut steps));
+    }
+    steps
+}
+
+/// How deep brackets of any kind lie inside each other, quoted or not.
+fn nesting(line: &str) -> usize {
+    let depths = line.bytes().scan(0_usize, |depth, byte| {
+        *depth = match byte {
+            b'(' | b'{' | b'[' => *depth + 1,
+            b')' | b'}' | b']' => depth.saturating_sub(1),
+            _ => *depth,
+        };
+        Some(*depth)
+    });
+    depths.max().unwrap_or(0)
+}
+
+fn add_list(list: &CompoundList, steps: &mut Vec<Step>) {
+    for chain in list.0.iter().map(|item| &item.0) {
+        let later = chain.additional.iter().map(|(AndOr::And(pipeline) | AndOr::Or(pipeline))| pipeline);
+        for command in std::iter::once(&chain.first).chain(later).flat_map(|pipeline| &pipeline.seq) {
+            match command {
+                Command::Simple(simple) => steps.extend(words(simple).map(Step::Run)),
+                Command::Compound(compound, _) => add_compound(compound, steps),
+                _ => {}
             }
-            (';' | '&' | '|' | '\n' | '(' | ')', None) => {
-                parts.push(&line[start..at]);
-                parts.extend(matches!(character, '(' | ')').then(|| &line[at..=at]));
-                start = at + 1;
-                // A here-document is text.
-                if let Some(word) = terminator.take_if(|_| character == '\n') {
-                    let mut text = line[start..].split_inclusive('\n').inspect(|text| start += text.len());
-                    text.find(|text| text.trim() == word);
-                    characters.by_ref().take(line[at + 1..start].chars().count()).for_each(drop);
-                }
-            }
-            _ => {}
         }
     }
-    parts.push(&line[start..]);
-    let is_prefix =
-        |word: &String| word.contains('=') || ["if", "then", "else", "do", "!", "{"].contains(&word.as_str());
-    let words =
-        |part: &str| shlex::split(part).unwrap_or_default().into_iter().skip_while(is_prefix).map(Into::into).collect();
-    parts.into_iter().map(words).filter(|words: &Vec<_>| !words.is_empty()).collect()
+}
+
+fn add_compound(compound: &CompoundCommand, steps: &mut Vec<Step>) {
+    let lists: Vec<&CompoundList> = match compound {
+        CompoundCommand::Subshell(subshell) => {
+            steps.push(Step::EnterSubshell);
+            add_list(&subshell.list, steps);
+            return steps.push(Step::LeaveSubshell);
+        }
+        CompoundCommand::BraceGroup(group) => vec![&group.list],
+        CompoundCommand::ForClause(clause) => vec![&clause.body.list],
+        CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => vec![&clause.0, &clause.1.list],
+        CompoundCommand::CaseClause(clause) => clause.cases.iter().flat_map(|case| &case.cmd).collect(),
+        CompoundCommand::IfClause(clause) => {
+            let others = clause.elses.iter().flatten().flat_map(|other| other.condition.iter().chain([&other.body]));
+            [&clause.condition, &clause.then].into_iter().chain(others).collect()
+        }
+        _ => Vec::new(),
+    };
+    lists.into_iter().for_each(|list| add_list(list, steps));
+}
+
+fn words(command: &SimpleCommand) -> Option<Vec<OsString>> {
+    let arguments = command.suffix.iter().flat_map(|suffix| &suffix.0).filter_map(|item| match item {
+        CommandPrefixOrSuffixItem::Word(word) | CommandPrefixOrSuffixItem::AssignmentWord(_, word) => Some(word),
+        _ => None,
+    });
+    let words = std::iter::once(command.word_or_name.as_ref()?).chain(arguments);
+    Some(words.map(|word| brush_parser::unquote_str(&word.value).into()).collect())
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
+    fn programs(line: &str) -> Vec<String> {
+        let name = |step| match step {
+            Step::Run(words) => words[0].to_string_lossy().into_owned(),
+            Step::EnterSubshell => "(".into(),
+            Step::LeaveSubshell => ")".into(),
+        };
+        steps(line).into_iter().map(name).collect()
+    }
+
     #[test]
-    fn quoted_text_is_no_command() {
-        let programs = |line| super::commands(line).into_iter().map(|words| words[0].clone()).collect::<Vec<_>>();
+    fn commands_are_found_in_order() {
         assert_eq!(
             programs("cd 'a b' && CI=1 pytest -q | tail; (make test)"),
             ["cd", "pytest", "tail", "(", "make", ")"]
         );
+        assert_eq!(programs("for a in b; do if x; then jest; else y; fi; done"), ["x", "jest", "y"]);
+    }
+
+    #[test]
+    fn quoted_text_is_no_command() {
         assert_eq!(programs("git commit -m \"x; pytest \\\" && jest\""), ["git"]);
         assert_eq!(programs("cat <<'EOF' | wc\npytest isn't\nEOF\njest <<< x\nls"), ["cat", "wc", "jest", "ls"]);
+    }
+
+    #[test]
+    fn endless_nesting_is_not_looked_into() {
+        assert_eq!(steps(&format!("{}pytest", "( ".repeat(100_000))), []);
+        assert_eq!(steps(&format!("{}pytest", "if ".repeat(100_000))), []);
     }
 }

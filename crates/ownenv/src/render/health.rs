@@ -11,7 +11,7 @@ use crate::integrations::init::InitReport;
 
 pub(crate) fn environments(report: &ProvisionReport) -> String {
     let each =
-        report.environments.iter().map(|it| format!("{} ({})", relative(&it.path, &report.worktree), it.toolchain));
+        report.environments.iter().map(|environment| format!("{} ({})", relative(&environment.path, &report.worktree), environment.toolchain));
     let list = each.collect::<Vec<_>>().join(", ");
     if list.is_empty() { list } else { format!("{}: {list}\n", paint(GOOD, "ready")) }
 }
@@ -43,33 +43,33 @@ pub(crate) fn doctor(report: &DoctorReport) -> String {
     let place = |path: &Option<PathBuf>| path.as_ref().map_or("-".into(), |path| relative(path, root));
     let mut facts =
         vec![("worktree", format!("{} ({})", root.display(), report.branch.as_deref().unwrap_or("detached")))];
-    for it in &report.environments {
-        let state = if it.path.exists() { "" } else { ", absent" };
-        facts.push(("environment", format!("{} ({}{state})", relative(&it.path, root), it.toolchain)));
+    for interpreter in &report.environments {
+        let state = if interpreter.path.exists() { "" } else { ", absent" };
+        facts.push(("environment", format!("{} ({}{state})", relative(&interpreter.path, root), interpreter.toolchain)));
     }
-    for it in &report.interpreters {
+    for interpreter in &report.interpreters {
         let [version, pin, required] =
-            [&it.version, &it.pin, &it.requires_python].map(|fact| fact.as_deref().unwrap_or("none"));
+            [&interpreter.version, &interpreter.pin, &interpreter.requires_python].map(|fact| fact.as_deref().unwrap_or("none"));
         facts.push((
             "python",
-            format!("{version} in {}; pin {pin}; requires-python {required}", relative(&it.environment, root)),
+            format!("{version} in {}; pin {pin}; requires-python {required}", relative(&interpreter.environment, root)),
         ));
     }
-    for it in &report.imports {
-        let how = if it.editable { "editable, from" } else { "a copy, in" };
-        let source = it.from.as_ref().map_or("not installed".into(), |from| format!("{how} {}", relative(from, root)));
-        facts.push(("imports", format!("{}: {source}", it.package)));
+    for import in &report.imports {
+let how = if import.editable { "editable, from" } else { "a copy, in" };
+let source = import.from.as_ref().map_or("not installed".into(), |from| format!("{how} {}", relative(from, root)));
+facts.push(("imports", format!("{}: {source}", import.package)));
     }
     let why = report.witness_note.as_ref().map_or(String::new(), |note| format!(" ({note})"));
     facts.extend([("witness", name(&report.witness) + &why), ("forge", report.forge.clone())]);
     let facts: String =
         facts.iter().map(|(label, fact)| format!("{}{}\n", paint(BOLD, format!("{label:13}")), safe(fact))).collect();
 
-    let uses_uv = report.environments.iter().any(|it| it.toolchain == "uv");
+    let uses_uv = report.environments.iter().any(|environment| environment.toolchain == "uv");
     let header = &["TOOL", "IN THE ENVIRONMENT", "ON PATH", "UV RUN PICKS"][..if uses_uv { 4 } else { 3 }];
-    let row = |it: &ownenv_core::inspect::Tool| {
-        let picked = it.in_environment.as_ref().or(it.on_path.as_ref()).cloned();
-        [it.name.clone(), place(&it.in_environment), place(&it.on_path), place(&picked)][..header.len()].to_vec()
+    let row = |tool: &ownenv_core::inspect::Tool| {
+        let picked = tool.in_environment.as_ref().or(tool.on_path.as_ref()).cloned();
+        [tool.name.clone(), place(&tool.in_environment), place(&tool.on_path), place(&picked)][..header.len()].to_vec()
     };
     let tools = if report.tools.is_empty() {
         String::new()

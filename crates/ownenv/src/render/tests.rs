@@ -55,7 +55,7 @@ pub(crate) fn diff(report: &DiffReport, is_verbose: bool) -> String {
             format!(
                 "  {}{aside}\n{}",
                 paint(BOLD, id),
-                message.map_or(String::new(), |it| format!("      {}\n", lines(&it, "      ")))
+                message.map_or(String::new(), |message| format!("      {}\n", lines(&message, "      ")))
             )
         };
         text += &format!("{}\n", paint(ERROR, count(report.regressions.len(), "regression")));
@@ -110,7 +110,7 @@ pub(crate) fn verify(report: &VerifyReport) -> String {
         _ => "this command has no proven, passing run on this content",
     };
     let changes =
-        report.changes.iter().map(|it| format!("  {:9}{}\n", it.change, relative(&it.path, &report.worktree)));
+        report.changes.iter().map(|change| format!("  {:9}{}\n", change.change, relative(&change.path, &report.worktree)));
     labelled(ERROR, "not verified", why)
         + &capped(changes.collect(), false)
         + &report.remedy.as_deref().map(fix).unwrap_or_default()

@@ -1,0 +1,35 @@
+//! What every other layer of ownenv builds on: errors, findings and their remedies, typed ids, paths, text, child
+//! processes, `ownenv.toml` and the store. It knows nothing of git or of any language.
+
+#![forbid(unsafe_code)]
+
+pub mod config;
+mod error;
+mod finding;
+mod ids;
+pub mod paths;
+pub mod process;
+mod progress;
+mod remedy;
+pub mod store;
+pub mod text;
+
+pub use error::{Error, ErrorCode, Result};
+pub use finding::{Finding, FindingCode, Severity};
+pub use ids::{BranchName, CommitId};
+pub use progress::{Progress, Silent};
+pub use remedy::Remedy;
+
+/// The settings of a property test that tries the same cases every time.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! seeded {
+    ($cases:expr) => {
+        proptest::test_runner::Config {
+            cases: $cases,
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        }
+    };
+}

@@ -1,0 +1,13 @@
+//! The only place that spawns anything. Always with an argument list, never through a shell.
+
+mod command;
+mod delegate;
+mod search;
+mod supervise;
+mod tee;
+
+pub use command::{Cmd, Failure};
+pub use delegate::Delegate;
+pub use search::{Variables, inherited_variables, is_executable, not_installed, prepend_to_path, which};
+pub use supervise::{Status, Supervisor};
+pub use tee::Tee;

@@ -1,0 +1,180 @@
+//! State under `ownenv/` in git's common directory: versioned, written atomically, changed under a lock.
+//!
+//! The format is in the name of a marker file, where damage cannot reach it, and again in every document.
+
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use fs_err::os::unix::fs::OpenOptionsExt;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, ErrorCode, Result};
+use crate::{paths, remedy};
+
+const FORMAT: u32 = 1;
+
+/// The store of one repository. Its files are named by paths relative to it.
+#[derive(Debug, Clone)]
+pub struct Store {
+    dir: PathBuf,
+}
+
+/// An exclusive lock, held until this is dropped or the process dies.
+#[must_use]
+pub struct Lock(#[expect(dead_code, reason = "closing it is what releases the lock")] File);
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    format: u32,
+    #[serde(flatten)]
+    content: T,
+}
+
+impl Store {
+    /// Writes nothing.
+    pub fn open(common_dir: &Path) -> Result<Self> {
+        let dir = common_dir.join("ownenv");
+        let files = paths::children(&dir)?;
+        let formats = files.iter().filter_map(|file| paths::name(file).strip_prefix("format-")?.parse().ok());
+        match formats.max() {
+            Some(format) if format > FORMAT => Err(too_new(&dir, format)),
+            _ => Ok(Self { dir }),
+        }
+    }
+
+    /// Where a file of the store is, or would be.
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.dir.join(name)
+    }
+
+    /// A directory of the store, created if need be.
+    pub fn dir(&self, name: impl AsRef<Path>) -> Result<PathBuf> {
+        let dir = self.path(name);
+        if !dir.is_dir() {
+            fs_err::create_dir_all(&self.dir)?;
+            fs_err::write(self.path(format!("format-{FORMAT}")), "")?;
+            fs_err::create_dir_all(&dir)?;
+        }
+        Ok(dir)
+    }
+
+    fn lock_file(&self, name: &str) -> Result<File> {
+        let path = self.dir("locks")?.join(name);
+        Ok(fs_err::OpenOptions::new().create(true).append(true).mode(0o666).open(path)?.into())
+    }
+
+    /// Waits until nobody else holds the lock of this name.
+    pub fn lock(&self, name: &str) -> Result<Lock> {
+        let file = self.lock_file(name)?;
+        file.lock()?;
+        Ok(Lock(file))
+    }
+
+    /// `None` if someone holds it.
+    pub fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
+        let file = self.lock_file(name)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Lock(file))),
+            Err(std::fs::TryLockError::WouldBlock) => Ok(None),
+            Err(std::fs::TryLockError::Error(error)) => Err(error.into()),
+        }
+    }
+
+    /// `None` only if it was never written: damage is an error.
+    pub fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: u32,
+        }
+        let path = self.path(name);
+        let bytes = match fs_err::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            bytes => bytes?,
+        };
+        let damaged = |error: serde_json::Error| {
+            let aside = path.with_extension("damaged");
+            Error::new(ErrorCode::Store, format!("{} is damaged: {error}", path.display()))
+                .fix(remedy!["mv", path, aside])
+                .caused_by(error)
+        };
+        match serde_json::from_slice::<Header>(&bytes).map_err(damaged)?.format {
+            format if format > FORMAT => Err(too_new(&path, format)),
+            _ => Ok(Some(serde_json::from_slice(&bytes).map_err(damaged)?)),
+        }
+    }
+
+    /// For what must survive a power cut.
+    pub fn write_durably<T: Serialize>(&self, name: &str, content: &T) -> Result<()> {
+        self.replace(name, &encode(content), true)
+    }
+
+    /// For what can be had again.
+    pub fn write<T: Serialize>(&self, name: &str, content: &T) -> Result<()> {
+        self.write_bytes(name, &encode(content))
+    }
+
+    /// For a cache in a format of its own.
+    pub fn write_bytes(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        self.replace(name, bytes, false)
+    }
+
+    fn replace(&self, name: &str, bytes: &[u8], durably: bool) -> Result<()> {
+        use std::os::unix::fs::PermissionsExt;
+        let dir = self.dir(Path::new(name).parent().unwrap_or(Path::new("")))?;
+        let mut file = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(&dir)?;
+        file.write_all(bytes)?;
+        if durably {
+            file.as_file().sync_all()?;
+        }
+        file.persist(self.path(name)).map_err(|error| error.error)?;
+        if durably {
+            fs_err::File::open(dir)?.sync_all()?;
+        }
+        Ok(())
+    }
+
+    /// Deletes all but the most recently written files of a directory.
+    pub fn trim(&self, dir: &str, keep: usize) {
+        let Ok(entries) = paths::entries(&self.path(dir)) else { return };
+        // With some slack, so that most calls only count.
+        if entries.len() > keep + keep / 10 {
+            let mut dated: Vec<_> = entries
+                .iter()
+                .filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path())))
+                .collect();
+            dated.sort();
+            for (_, path) in dated.iter().rev().skip(keep) {
+                let _ = fs_err::remove_file(path);
+            }
+        }
+    }
+}
+
+fn encode<T: Serialize>(content: &T) -> Vec<u8> {
+    serde_json::to_vec(&Versioned { format: FORMAT, content }).expect("stored types are plain data")
+}
+
+fn too_new(path: &Path, format: u32) -> Error {
+    let message = format!(
+        "{} was written by a newer ownenv (format {format}; this one reads up to {FORMAT}): upgrade ownenv",
+        path.display()
+    );
+    Error::new(ErrorCode::Store, message)
+}
+
+/// A short, file-name-safe digest of some byte strings.
+pub fn digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
+    let mut hasher = blake3::Hasher::new();
+    for part in parts {
+        hasher.update(&(part.as_ref().len() as u64).to_le_bytes()).update(part.as_ref());
+    }
+    hasher.finalize().to_hex()[..32].into()
+}
+
+/// A name that no other call, in any process, will return.
+pub fn unique_id() -> String {
+    use std::hash::{BuildHasher, RandomState};
+    format!("{:016x}", RandomState::new().hash_one((std::process::id(), std::time::SystemTime::now())))
+}

@@ -1,0 +1,225 @@
+//! The command itself: chooses the base commit, runs both sides, and reports how they differ.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use ownenv_base::process::Supervisor;
+use ownenv_base::{CommitId, Error, ErrorCode, Progress, Result, paths, remedy};
+use ownenv_evidence::diff_verdict::{self, DiffVerdict};
+use ownenv_evidence::launch::Launch;
+use ownenv_evidence::measure::{Measurement, Stop};
+use ownenv_evidence::results::{Counts, State};
+use ownenv_evidence::witness::WitnessChoice;
+use ownenv_evidence::{Output, RunContext, compare};
+use ownenv_git::{Record, files};
+use ownenv_project::Worktree;
+use ownenv_project::test_command::{self, TestCommand};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::baseline::scaffold;
+use crate::baseline::sides::Sides;
+use crate::text;
+use ownenv_evidence::compare::Change;
+
+/// What `diff` is asked.
+#[derive(Debug, Default)]
+pub struct DiffOptions {
+    /// The configured or detected test command, if empty.
+    pub command: Vec<OsString>,
+    /// The revision to compare with. By default the merge base with a base branch.
+    pub base: Option<String>,
+    /// A JUnit report that the command writes, to be read in place of the runner's own results.
+    pub junit: Option<PathBuf>,
+    /// A test that is absent or skipped here is no regression.
+    pub allow_missing: bool,
+    /// Take the baseline's results from an earlier diff, where they still hold.
+    pub reuse_baseline: bool,
+    /// Which witness to use.
+    pub witness: WitnessChoice,
+}
+
+/// The document of `diff`.
+#[derive(Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct DiffReport {
+    /// What it comes to.
+    pub verdict: DiffVerdict,
+    /// Why the diff is unproven.
+    pub reason: Option<String>,
+    /// The root of the worktree.
+    #[serde(serialize_with = "paths::lossy")]
+    pub worktree: PathBuf,
+    /// The commit that the baseline has checked out.
+    pub base_commit: String,
+    /// What is wrong, the gravest first.
+    pub findings: Vec<crate::Finding>,
+    /// Fail here, and passed, were skipped or did not exist on the baseline.
+    pub regressions: Vec<String>,
+    /// Failed on the baseline, and pass here.
+    pub fixed: Vec<String>,
+    /// Fail on both sides.
+    pub still_failing: Vec<String>,
+    /// Those of `still_failing` whose message is another one here. The baseline's failure may hide a regression.
+    pub failing_differently: Vec<String>,
+    /// Ran on the baseline, and are absent or skipped here.
+    pub missing: Vec<String>,
+    /// Both pass and fail on the baseline.
+    pub flaky: Vec<String>,
+    /// The regressions that passed here on a second try. They stay regressions: the baseline never failed them.
+    pub intermittent: Vec<String>,
+    /// What each regression failed with.
+    pub messages: BTreeMap<String, String>,
+    /// A shell command that runs the regressions alone.
+    pub rerun: Option<String>,
+    /// The counts here.
+    pub tests: Option<Counts>,
+    /// The counts on the baseline.
+    pub base_tests: Option<Counts>,
+    /// When the baseline's results were measured, if they were reused.
+    #[schemars(with = "Option<String>")]
+    pub baseline_measured_at: Option<Timestamp>,
+    /// The signal that ended the diff, if one did.
+    #[serde(skip)]
+    pub interruption: Option<i32>,
+}
+
+/// Runs a command here and on a baseline, and compares the results. It takes over this process's signals.
+pub fn diff(repo: &crate::Repo, options: &DiffOptions, progress: &dyn Progress) -> crate::Result<DiffReport> {
+    let repo = &repo.0;
+    let checkout = repo.current()?;
+    let files = files::visible(&checkout.root)?;
+    let worktree = Worktree::new(repo, checkout, &files)?;
+    let TestCommand { dir, words, left_out } = test_command::choose(&worktree, &options.command)?;
+    let base_commit = base_commit(&worktree, options.base.as_deref())?;
+    let context = RunContext::new(&worktree, &files, dir, words)?;
+    let mut report = DiffReport {
+        verdict: DiffVerdict::Unproven,
+        reason: None,
+        worktree: checkout.root.clone(),
+        base_commit: base_commit.to_string(),
+        findings: Vec::new(),
+        regressions: Vec::new(),
+        fixed: Vec::new(),
+        still_failing: Vec::new(),
+        failing_differently: Vec::new(),
+        missing: Vec::new(),
+        flaky: Vec::new(),
+        intermittent: Vec::new(),
+        messages: BTreeMap::new(),
+        rerun: None,
+        tests: None,
+        base_tests: None,
+        baseline_measured_at: None,
+        interruption: None,
+    };
+
+    if !left_out.is_empty() {
+        progress.note(&format!("not tested: {}", text::some_of(&left_out)));
+    }
+    scaffold::sweep(repo)?;
+    Record::update(repo, checkout, |_| {})?;
+    let launch = Launch {
+        witness: options.witness,
+        output: Output::Kept,
+        junit: options.junit.as_deref(),
+        is_compared: true,
+        only: &[],
+    };
+    let supervisor = Supervisor::new()?;
+    let mut sides =
+        Sides { context: &context, launch, base_commit: &base_commit, progress, supervisor, scaffold: None };
+    match compare_sides(&mut sides, options, &mut report) {
+        Ok(()) => {}
+        Err(Stop::Error(error)) => return Err(error.into()),
+        Err(Stop::Refused(findings)) => {
+            (report.verdict, report.findings) = (DiffVerdict::Refused, crate::Finding::list(findings))
+        }
+        Err(Stop::Leak(findings)) => {
+            (report.verdict, report.findings) = (DiffVerdict::Leak, crate::Finding::list(findings))
+        }
+        Err(Stop::Unproven(reason)) => report.reason = Some(reason),
+    }
+    report.interruption = sides.supervisor.interruption();
+    Ok(report)
+}
+
+fn base_commit(worktree: &Worktree, given: Option<&str>) -> Result<CommitId> {
+    let repo = worktree.repo;
+    if let Some(revision) = given {
+        return repo.commit(revision)?.ok_or_else(|| Error::usage(format!("{revision:?} names no commit")));
+    }
+    let head = repo.head(worktree.checkout)?;
+    let commit = head.commit.ok_or_else(|| {
+        Error::new(ErrorCode::NoCommit, "there is no commit yet to compare with").fix(remedy!["git", "commit"])
+    })?;
+    if head.branch.map_or(Ok(false), |branch| repo.is_base_branch(&branch))? {
+        return Ok(commit);
+    }
+    // With several tips, git gives the newest commit that the head shares with any of them.
+    let tips = repo.base_tips()?;
+    let found = if tips.is_empty() { None } else { repo.git().args(["merge-base", &commit]).args(tips).answer()? };
+    found.and_then(|id| CommitId::parse(&id)).ok_or_else(|| {
+        Error::new(
+            ErrorCode::Config,
+            "HEAD shares no history with a base branch: set ownenv.baseBranch, or give --base",
+        )
+        .fix(remedy!["ownenv", "diff", "--base", "HEAD"])
+    })
+}
+
+fn compare_sides(sides: &mut Sides, options: &DiffOptions, report: &mut DiffReport) -> Result<(), Stop> {
+    sides.progress.step("running the tests here");
+    let here = sides.here(&[])?;
+    report.tests = here.results.counts();
+    let base = if options.reuse_baseline { reused_baseline(sides, report)? } else { sides.baseline(&[])? };
+    report.base_tests = base.results.counts();
+
+    let mut changes = compare::compare(&base.results, &here.results);
+    let second_try = sides.rerun(&mut changes, &base.results)?;
+    (report.verdict, report.reason) = diff_verdict::judge(&base, &here, &changes, options.allow_missing);
+    log::debug!("diff against {}: {:?}", report.base_commit, report.verdict);
+
+    let mut selection = Vec::new();
+    for (&(suite, id), change) in &changes {
+        let label = compare::label((suite, id), [&base.results, &here.results]);
+        if *change == Change::Regression {
+            let message = here.results.get(suite, id).map(|test| test.message.clone());
+            report.messages.insert(label.clone(), message.unwrap_or_default());
+            if second_try.get(suite, id).is_some_and(|test| test.state == State::Passed) {
+                report.intermittent.push(label.clone());
+            }
+            selection.push(format!("--only={id}"));
+        }
+        if *change == Change::StillFailing && !compare::fail_alike(&base.results, &here.results, (suite, id)) {
+            report.failing_differently.push(label.clone());
+        }
+        let list = match change {
+            Change::Regression => &mut report.regressions,
+            Change::Fixed => &mut report.fixed,
+            Change::StillFailing => &mut report.still_failing,
+            Change::Missing => &mut report.missing,
+            Change::Flaky => &mut report.flaky,
+        };
+        list.push(label);
+    }
+    report.rerun = (!selection.is_empty()).then(|| sides.context.again(selection).to_string());
+    Ok(())
+}
+
+/// The baseline's results from an earlier diff if they still hold, or else new ones, which are kept.
+fn reused_baseline(sides: &mut Sides, report: &mut DiffReport) -> Result<Measurement, Stop> {
+    let (store, name) = (&sides.context.worktree.repo.store, sides.cache_name()?);
+    if let Ok(Some(kept)) = store.read::<Measurement>(&name)
+        && kept.still_holds(sides.context)
+    {
+        report.baseline_measured_at = Some(kept.measured_at);
+        return Ok(kept);
+    }
+    let base = sides.baseline(&[])?;
+    store.write(&name, &base)?;
+    store.trim("cache/baselines", 20);
+    Ok(base)
+}

@@ -1,0 +1,124 @@
+//! Runs the two sides of a diff: this worktree, and a baseline that is built when it is first needed.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+
+use ownenv_base::process::Supervisor;
+use ownenv_base::{CommitId, Progress, Result, paths, store, text};
+use ownenv_evidence::RunContext;
+use ownenv_evidence::compare::{self, Change, Key};
+use ownenv_evidence::launch::Launch;
+use ownenv_evidence::measure::{self, Measurement, Stop};
+use ownenv_evidence::results::{Results, State};
+use ownenv_git::{Record, files};
+use ownenv_project::{Worktree, languages};
+
+use crate::baseline::scaffold::Scaffold;
+
+/// How often the tests that differ are run again on the baseline. On the branch it is once.
+const RERUNS: usize = 3;
+
+pub(super) struct Sides<'a> {
+    pub(super) context: &'a RunContext<'a>,
+    pub(super) launch: Launch<'a>,
+    pub(super) base_commit: &'a CommitId,
+    pub(super) progress: &'a dyn Progress,
+    pub(super) supervisor: Supervisor,
+    pub(super) scaffold: Option<Scaffold>,
+}
+
+impl Sides<'_> {
+    /// Runs these tests in this worktree, or all of them.
+    pub(super) fn here(&mut self, only: &[String]) -> Result<Measurement, Stop> {
+        // The repository as it is now, so that the baseline is known for another checkout.
+        let RunContext { worktree, files, .. } = self.context;
+        let repo = worktree.repo.reopen()?;
+        let worktree = Worktree::new(&repo, worktree.checkout, files)?;
+        let context = self.context.in_worktree(&worktree, files)?;
+        measure::measure(&context, Launch { only, ..self.launch }, &mut self.supervisor, "here")
+    }
+
+    /// Runs these tests on the baseline, or all of them.
+    pub(super) fn baseline(&mut self, only: &[String]) -> Result<Measurement, Stop> {
+        let unprovisioned = |cause: &str| Stop::Unproven(format!("the baseline could not be provisioned: {cause}"));
+        let scaffold = match &self.scaffold {
+            Some(scaffold) => scaffold,
+            None => {
+                let built = Scaffold::build(self.context.worktree, self.base_commit, self.progress);
+                self.scaffold.insert(built.map_err(|error| unprovisioned(&error.message))?)
+            }
+        };
+        self.progress.step(if only.is_empty() {
+            "running the tests on the baseline"
+        } else {
+            "rerunning on the baseline"
+        });
+        let checkout = scaffold.repo.current()?;
+        let files = files::visible(&checkout.root)?;
+        let worktree = Worktree::new(&scaffold.repo, checkout, &files)?;
+        let context = self.context.in_worktree(&worktree, &files).map_err(|error| unprovisioned(&error.message))?;
+        if !context.dir.is_dir() {
+            return Err(Stop::Unproven(format!("the baseline has no directory {}", worktree.name(&context.dir))));
+        }
+        let junit = self.launch.junit.map(|report| paths::rebase(report, self.context.root(), context.root()));
+        let launch = Launch { only, junit: junit.as_deref(), ..self.launch };
+        measure::measure(&context, launch, &mut self.supervisor, "on the baseline").map_err(|stop| match stop {
+            Stop::Refused(findings) => unprovisioned(&findings[0].message),
+            Stop::Error(error) => unprovisioned(&error.message),
+            other => other,
+        })
+    }
+
+    /// Marks what is flaky, and returns the second try of the branch.
+    pub(super) fn rerun(&mut self, changes: &mut BTreeMap<Key, Change>, first: &Results) -> Result<Results, Stop> {
+        // A rerun that breaks down excuses nothing. One that leaks is still a leak.
+        let tolerate = |outcome: Result<Measurement, Stop>| match outcome {
+            Ok(measurement) => Ok(measurement.results),
+            Err(Stop::Unproven(_)) => Ok(Results::default()),
+            Err(stop) => Err(stop),
+        };
+        let ids = |keys: &[Key]| keys.iter().map(|(_, id)| id.to_string()).collect::<Vec<_>>();
+        let differs = |(key, change): (&Key<'_>, &Change)| {
+            matches!(change, Change::Regression | Change::Fixed)
+                && first.get(key.0, key.1).is_some_and(|test| test.state != State::Skipped)
+        };
+        let keys: Vec<Key> = changes.iter().filter(|entry| differs(*entry)).map(|(key, _)| *key).collect();
+        if keys.is_empty() {
+            return Ok(Results::default());
+        }
+        self.progress.step(&format!("rerunning {} here", text::count(keys.len(), "test")));
+        let again = tolerate(self.here(&ids(&keys)))?;
+        let (mut reruns, mut open) = (Vec::new(), keys.clone());
+        while reruns.len() < RERUNS && !open.is_empty() {
+            reruns.push(tolerate(self.baseline(&ids(&open)))?);
+            let flaky = compare::flaky(keys.iter().copied(), &reruns.iter().collect::<Vec<_>>());
+            open.retain(|key| !flaky.contains(key));
+        }
+        let mut flaky = compare::flaky(keys.iter().copied(), &reruns.iter().collect::<Vec<_>>());
+        // Alone, a test may fail every time for want of the ones before it. Only a whole run can tell.
+        let runs: Vec<_> = reruns.iter().chain([first]).collect();
+        let doubtful = compare::flaky(open.iter().copied().filter(|key| changes[key] == Change::Regression), &runs);
+        if !doubtful.is_empty() {
+            flaky.extend(compare::flaky(doubtful.into_iter(), &[first, &tolerate(self.baseline(&[]))?]));
+        }
+        changes.extend(flaky.into_iter().map(|key| (key, Change::Flaky)));
+        Ok(again)
+    }
+
+    /// Where the store keeps the baseline's results for `--reuse-baseline`.
+    pub(super) fn cache_name(&self) -> Result<String> {
+        let RunContext { worktree, dir, command, .. } = self.context;
+        // The commit and these choices decide the baseline's environment, whose interpreter is this worktree's.
+        let heeded = languages::names(|language| language.variables.heeded).chain(["CI"]);
+        let variables: Vec<_> = heeded.map(|name| self.context.inherited().get(OsStr::new(name))).collect();
+        let Record { extras, groups, .. } = &worktree.record;
+        let mut parts = vec![format!(
+            "{:?}",
+            (self.base_commit, worktree.name(dir), command, self.launch.junit, extras, groups, variables)
+        )];
+        for project in &worktree.projects {
+            parts.push(project.fingerprint(self.context.root())?);
+        }
+        Ok(format!("cache/baselines/{}.json", store::digest(parts)))
+    }
+}

@@ -1,0 +1,130 @@
+//! `run`: preflight, spawn under a witness, judge, record a receipt.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use ownenv_base::paths;
+use ownenv_base::process::{Status, Supervisor};
+use ownenv_evidence::launch::Launch;
+use ownenv_evidence::receipt::Pending;
+use ownenv_evidence::results::{Counts, Results};
+use ownenv_evidence::{Output, RunContext};
+use ownenv_git::{Record, files};
+use ownenv_project::Worktree;
+use ownenv_project::test_command::{self, TestCommand};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub use ownenv_evidence::runners::is_test_command;
+pub use ownenv_evidence::verdict::Verdict;
+pub use ownenv_evidence::witness::{WitnessChoice, WitnessKind as Witness};
+
+/// What `run` is asked.
+#[derive(Debug, Default)]
+pub struct RunOptions {
+    /// The configured or detected test command, if empty.
+    pub command: Vec<OsString>,
+    /// Which witness to use.
+    pub witness: WitnessChoice,
+    /// A JUnit report that the command writes, to be read in place of the runner's own results.
+    pub junit: Option<PathBuf>,
+    /// The ids of the tests to run. Such a run leaves no receipt.
+    pub only: Vec<String>,
+    /// Sends the command's stdout to stderr.
+    pub reserve_stdout: bool,
+}
+
+/// The document of `run`.
+#[derive(Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct RunReport {
+    /// The root of the worktree.
+    #[serde(serialize_with = "paths::lossy")]
+    pub worktree: PathBuf,
+    /// The program and its arguments.
+    pub command: Vec<String>,
+    /// What it comes to.
+    pub verdict: Verdict,
+    /// Why the run is unproven.
+    pub reason: Option<String>,
+    /// The command's, as a shell reports it. Null if it was not started.
+    pub exit_code: Option<i32>,
+    /// The witness that observed the run.
+    pub witness: Witness,
+    /// What is wrong, the gravest first.
+    pub findings: Vec<crate::Finding>,
+    /// Null unless a test runner reported, and to the end.
+    pub tests: Option<Counts>,
+    /// Why a run that exited 0 and is proven still left no passing receipt.
+    pub receipt_note: Option<String>,
+    /// Projects with tests of their own, which the detected command does not run.
+    pub left_out: Vec<String>,
+    /// How the command ended. `None` if it was not started.
+    #[serde(skip)]
+    pub status: Option<Status>,
+}
+
+/// Runs a command in the current worktree's environments. It takes over this process's signals and children.
+pub fn run(repo: &crate::Repo, options: &RunOptions) -> crate::Result<RunReport> {
+    let (repo, checkout) = (&repo.0, repo.0.current()?);
+    let files = files::visible(&checkout.root)?;
+    let worktree = Worktree::new(repo, checkout, &files)?;
+    let TestCommand { dir, words, left_out } = test_command::choose(&worktree, &options.command)?;
+    let context = RunContext::new(&worktree, &files, dir, words)?;
+    let mut report = RunReport {
+        worktree: checkout.root.clone(),
+        command: context.words(),
+        verdict: Verdict::Refused,
+        reason: None,
+        exit_code: None,
+        witness: Witness::None,
+        findings: Vec::new(),
+        tests: None,
+        receipt_note: None,
+        left_out,
+        status: None,
+    };
+    let (cleared, receipt) = std::thread::scope(|scope| {
+        let receipt = scope.spawn(|| {
+            // A store that cannot be written, as in a sandbox, must not stop the tests.
+            let _ = Record::update(repo, checkout, |_| {});
+            Pending::begin(&context)
+        });
+        (context.preflight(), receipt.join().expect("reading files does not panic"))
+    });
+    let cleared = match cleared? {
+        Ok(cleared) => cleared,
+        Err(findings) => return Ok(RunReport { findings: crate::Finding::list(findings), ..report }),
+    };
+    let launch = Launch {
+        witness: options.witness,
+        output: if options.reserve_stdout { Output::AllToStderr } else { Output::Untouched },
+        junit: options.junit.as_deref(),
+        is_compared: false,
+        only: &options.only,
+    };
+    let mut supervisor = Supervisor::new()?;
+    let outcome = launch.execute(&cleared, &mut supervisor)?;
+    (report.verdict, report.reason) = outcome.verdict();
+    if options.only.is_empty() && supervisor.interruption().is_none() {
+        let note = receipt.and_then(|receipt| receipt.finish(&outcome)).unwrap_or_else(|error| Some(error.message));
+        if report.verdict == Verdict::Proven && outcome.status == Status::Exited(0) {
+            report.receipt_note = note;
+        }
+    }
+    Ok(RunReport {
+        exit_code: Some(outcome.status.code()),
+        status: Some(outcome.status),
+        witness: outcome.witness,
+        tests: outcome.results.as_ref().and_then(Results::counts),
+        findings: crate::Finding::list(outcome.evidence.leaks.into_iter().chain(cleared.warnings)),
+        ..report
+    })
+}
+
+/// What the preflight would refuse a command in the current directory for. Nothing is started or written.
+pub fn refusals(repo: &crate::Repo, command: &[OsString]) -> crate::Result<Vec<crate::Finding>> {
+    let worktree = Worktree::from_index(&repo.0, repo.0.current()?)?;
+    let context = RunContext::new(&worktree, &[], repo.0.cwd.clone(), command.into())?;
+    Ok(crate::Finding::list(context.preflight()?.err().unwrap_or_default()))
+}

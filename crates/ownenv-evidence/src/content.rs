@@ -1,0 +1,181 @@
+//! The content of a worktree: every tracked or untracked file that is not ignored. git's index plays no part.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use ownenv_base::store::Store;
+use ownenv_base::{Result, paths};
+use ownenv_git::files;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+/// Fewer files than this are read more quickly than threads are started.
+const PARALLEL_FROM: usize = 1000;
+const SECOND: i64 = 1_000_000_000;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Content {
+    /// Sorted by name.
+    files: Vec<File>,
+    /// When the first of them was looked at.
+    taken_at: i64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct File {
+    name: Vec<u8>,
+    mode: u32,
+    hash: [u8; 16],
+    stamp: Stamp,
+}
+
+/// No program can set a file's change time, so an edit always shows here, even one that was undone.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+struct Stamp {
+    inode: u64,
+    size: u64,
+    changed_at: i64,
+}
+
+impl Content {
+    /// `names` are sorted. A file that `earlier` has with the same stamp is not read again.
+    pub(crate) fn take(root: &Path, names: &[PathBuf], earlier: &Self) -> Result<Self> {
+        let taken_at = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as i64);
+        let look = |name: &PathBuf| earlier.look(root, name);
+        let found: Vec<Vec<File>> = match names.len() < PARALLEL_FROM {
+            true => names.iter().map(look).collect::<Result<_>>()?,
+            false => names.par_iter().map(look).collect::<Result<_>>()?,
+        };
+        let mut files: Vec<_> = found.into_iter().flatten().collect();
+        files.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(Self { files, taken_at })
+    }
+
+    fn look(&self, root: &Path, name: &Path) -> Result<Vec<File>> {
+        let path = root.join(name);
+        let meta = match fs_err::symlink_metadata(&path) {
+            Err(error) if paths::is_absence(&error) => return Ok(Vec::new()),
+            meta => meta?,
+        };
+        if meta.is_dir() {
+            // A submodule or a nested repository counts with its own files. Another worktree is no part of this one.
+            let is_worktree = || {
+                std::fs::read(path.join(".git")).is_ok_and(|link| {
+                    paths::from_bytes(link.trim_ascii_end()).parent().is_some_and(|dir| dir.ends_with("worktrees"))
+                })
+            };
+            let inner = if path.join(".git").exists() && !is_worktree() { files::visible(&path)? } else { Vec::new() };
+            return Ok(inner
+                .iter()
+                .map(|file| self.look(root, &name.join(file)))
+                .collect::<Result<Vec<_>>>()?
+                .concat());
+        }
+        let name = name.as_os_str().as_encoded_bytes().to_vec();
+        let stamp =
+            Stamp { inode: meta.ino(), size: meta.len(), changed_at: meta.ctime() * SECOND + meta.ctime_nsec() };
+        // A second edit within one tick of the file system's clock would leave the stamp as it is.
+        let tick = if meta.ctime_nsec() == 0 { 2 * SECOND } else { SECOND / 50 };
+        let known = self.get(&name).filter(|file| file.stamp == stamp && stamp.changed_at + tick < self.taken_at);
+        let hash = match known {
+            Some(file) => file.hash,
+            None => {
+                let mut hasher = blake3::Hasher::new();
+                if meta.is_symlink() {
+                    hasher.update(fs_err::read_link(&path)?.as_os_str().as_encoded_bytes());
+                } else if meta.is_file() {
+                    std::io::copy(&mut fs_err::File::open(&path)?, &mut hasher)?;
+                }
+                *hasher.finalize().as_bytes().first_chunk().expect("a hash has 32 bytes")
+            }
+        };
+        Ok(vec![File { name, mode: meta.mode(), hash, stamp }])
+    }
+
+    fn get(&self, name: &[u8]) -> Option<&File> {
+        self.files.binary_search_by(|file| file.name.as_slice().cmp(name)).ok().map(|at| &self.files[at])
+    }
+
+    pub(crate) fn digest(&self) -> String {
+        let mut hasher = blake3::Hasher::new();
+        for file in &self.files {
+            hasher.update(&file.name).update(b"\0").update(&file.mode.to_le_bytes()).update(&file.hash);
+        }
+        hasher.finalize().to_hex()[..40].into()
+    }
+
+    /// The files that differ from `earlier`, and how. With `or_touched`, also those that were written and are the same.
+    pub(crate) fn changes_since(&self, earlier: &Self, or_touched: bool) -> BTreeMap<PathBuf, &'static str> {
+        let now = self.files.iter().filter_map(|file| match earlier.get(&file.name) {
+            None => Some((file, "added")),
+            Some(old) if (old.hash, old.mode) != (file.hash, file.mode) => Some((file, "modified")),
+            Some(old) => (or_touched && old.stamp != file.stamp).then_some((file, "modified")),
+        });
+        let gone = earlier.files.iter().filter(|file| self.get(&file.name).is_none()).map(|file| (file, "deleted"));
+        now.chain(gone).map(|(file, how)| (paths::from_bytes(&file.name).into(), how)).collect()
+    }
+
+    /// Empty if there is none or it is damaged: it only ever saves time, or adds detail.
+    pub(crate) fn load(store: &Store, name: &str) -> Self {
+        std::fs::read(store.path(name)).ok().and_then(|bytes| postcard::from_bytes(&bytes).ok()).unwrap_or_default()
+    }
+
+    pub(crate) fn save(&self, store: &Store, name: &str) {
+        if let Ok(bytes) = postcard::to_allocvec(self) {
+            let _ = store.write_bytes(name, &bytes);
+        }
+    }
+
+    /// Whether saving this in place of `earlier` would spare a later call any reading.
+    pub(crate) fn improves_on(&self, earlier: &Self) -> bool {
+        self.files != earlier.files
+            || self.files.iter().any(|file| file.stamp.changed_at + 2 * SECOND >= earlier.taken_at)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    type Tree = BTreeMap<String, (Vec<u8>, bool)>;
+
+    fn write(root: &Path, tree: &Tree, earlier: &Content) -> Content {
+        paths::entries(root)
+            .unwrap()
+            .into_iter()
+            .filter(|entry| !tree.contains_key(paths::name(&entry.path())))
+            .for_each(|entry| fs_err::remove_file(entry.path()).unwrap());
+        for (name, (bytes, is_executable)) in tree {
+            fs_err::write(root.join(name), bytes).unwrap();
+            fs_err::set_permissions(
+                root.join(name),
+                PermissionsExt::from_mode(if *is_executable { 0o755 } else { 0o644 }),
+            )
+            .unwrap();
+        }
+        Content::take(root, &tree.keys().map(Into::into).collect::<Vec<_>>(), earlier).unwrap()
+    }
+
+    fn trees() -> impl Strategy<Value = Tree> {
+        prop::collection::btree_map("[ab]{1,2}", (prop::collection::vec(0..2u8, 0..2), any::<bool>()), 0..3)
+    }
+
+    proptest! {
+        #![proptest_config(ownenv_base::seeded!(400))]
+        #[test]
+        fn any_change_of_content_mode_or_name_changes_the_key(one in trees(), other in trees()) {
+            let dir = tempfile::tempdir().unwrap();
+            let before = write(dir.path(), &one, &Content::default());
+            let after = write(dir.path(), &other, &before);
+            prop_assert_eq!(before.digest() == after.digest(), one == other);
+            prop_assert_eq!(after.changes_since(&before, false).is_empty(), one == other);
+            prop_assert_eq!(write(dir.path(), &one, &after).digest(), before.digest());
+        }
+    }
+}

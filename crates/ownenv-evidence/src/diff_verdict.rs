@@ -1,0 +1,86 @@
+//! The verdict of `diff`, from what both sides reported. Pure.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::compare::{self, Change, Key};
+use crate::measure::Measurement;
+
+/// What a diff comes to.
+#[expect(missing_docs, reason = "the manual explains the verdicts, and a comment here would change the JSON schemas")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum DiffVerdict {
+    NoRegression,
+    Regression,
+    Unproven,
+    Refused,
+    Leak,
+}
+
+/// The verdict on two whole runs, and the reason if it is `Unproven`.
+pub fn judge(
+    base: &Measurement,
+    here: &Measurement,
+    changes: &BTreeMap<Key, Change>,
+    allow_missing: bool,
+) -> (DiffVerdict, Option<String>) {
+    let is_worse = |change: &Change| *change == Change::Regression || *change == Change::Missing && !allow_missing;
+    if changes.values().any(is_worse) {
+        return (DiffVerdict::Regression, None);
+    }
+    let failures = |side: &Measurement| side.results.counts().map(|counts| counts.failed);
+    // A command may fail for a reason that is no test's, such as a coverage threshold. That is not cleared unless the
+    // baseline did just the same.
+    let failed_alike = base.exit_code == here.exit_code && failures(base) == Some(0);
+    let reason = if here.exit_code != 0 && failures(here).is_none_or(|failed| failed == 0) && !failed_alike {
+        format!("no test failed here, but the command exited {}", here.exit_code)
+    } else if !compare::ran_a_test(&here.results) && !compare::ran_a_test(&base.results) {
+        "on both sides, every test was skipped or could not be loaded".into()
+    } else {
+        return (DiffVerdict::NoRegression, None);
+    };
+    (DiffVerdict::Unproven, Some(reason))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::results::Results;
+    use crate::results::State::{self, *};
+
+    fn side(exit_code: i32, states: &[State]) -> Measurement {
+        let mut results = Results::default();
+        states.iter().enumerate().for_each(|(at, state)| results.add("", format!("t{at}"), *state, ""));
+        Measurement { results, exit_code, measured_at: jiff::Timestamp::UNIX_EPOCH, variables: String::new() }
+    }
+
+    fn verdict(base: Measurement, here: Measurement, allow_missing: bool) -> DiffVerdict {
+        judge(&base, &here, &compare::compare(&base.results, &here.results), allow_missing).0
+    }
+
+    #[test]
+    fn an_old_failure_is_no_regression() {
+        assert_eq!(verdict(side(1, &[Passed, Failed]), side(1, &[Passed, Failed]), false), DiffVerdict::NoRegression);
+        assert_eq!(verdict(side(1, &[Passed, Failed]), side(1, &[Failed, Passed]), false), DiffVerdict::Regression);
+    }
+
+    #[test]
+    fn a_missing_test_counts_unless_it_is_allowed() {
+        let with = |allow_missing| verdict(side(0, &[Passed, Passed]), side(0, &[Passed]), allow_missing);
+        assert_eq!([with(false), with(true)], [DiffVerdict::Regression, DiffVerdict::NoRegression]);
+    }
+
+    #[test]
+    fn an_exit_code_that_no_test_explains_is_cleared_only_by_the_same_one() {
+        let against = |base_code| verdict(side(base_code, &[Passed]), side(2, &[Passed]), false);
+        assert_eq!([against(0), against(2)], [DiffVerdict::Unproven, DiffVerdict::NoRegression]);
+    }
+
+    #[test]
+    fn skips_alone_prove_nothing() {
+        assert_eq!(verdict(side(0, &[Skipped]), side(0, &[Skipped]), false), DiffVerdict::Unproven);
+    }
+}

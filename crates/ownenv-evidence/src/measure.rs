@@ -1,0 +1,91 @@
+//! Runs one side of a diff, and says whether its results can be compared.
+
+use std::ffi::OsString;
+
+use jiff::Timestamp;
+use ownenv_base::process::{Status, Supervisor};
+use ownenv_base::{Error, Finding, Result, store};
+use serde::{Deserialize, Serialize};
+
+use crate::context::RunContext;
+use crate::launch::Launch;
+use crate::results::{Counts, Results};
+use crate::verdict::Verdict;
+
+/// One side's whole run.
+#[derive(Serialize, Deserialize)]
+pub struct Measurement {
+    /// What the runners reported.
+    pub results: Results,
+    /// The command's.
+    pub exit_code: i32,
+    /// When it ended.
+    pub measured_at: Timestamp,
+    /// A digest of the variables that it ran with.
+    pub(crate) variables: String,
+}
+
+impl Measurement {
+    /// A failure excuses one here, so it must not be for want of a variable that is set now.
+    pub fn still_holds(&self, context: &RunContext) -> bool {
+        self.results.counts().is_some_and(|counts| counts.failed == 0) || self.variables == variables(context)
+    }
+}
+
+/// All but those that a shell changes by itself.
+fn variables(context: &RunContext) -> String {
+    let is_volatile = |name: &OsString| ["PWD", "OLDPWD", "SHLVL", "_"].iter().any(|volatile| name == volatile);
+    let steady = context.inherited().iter().filter(|(name, _)| !is_volatile(name));
+    store::digest(steady.flat_map(|(name, value)| [name, value].map(|text| text.as_encoded_bytes())))
+}
+
+/// Why there is no comparison.
+pub enum Stop {
+    /// ownenv itself has failed.
+    Error(Error),
+    /// The preflight has refused a side.
+    Refused(Vec<Finding>),
+    /// A side has used another checkout.
+    Leak(Vec<Finding>),
+    /// A side's evidence is incomplete, for this reason.
+    Unproven(String),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+/// `side` is how a message names it, such as "on the baseline".
+pub fn measure(
+    context: &RunContext,
+    launch: Launch,
+    supervisor: &mut Supervisor,
+    side: &str,
+) -> Result<Measurement, Stop> {
+    let cleared = context.preflight()?.map_err(Stop::Refused)?;
+    if supervisor.interruption().is_some() {
+        return Err(Stop::Unproven("the diff was interrupted".into()));
+    }
+    let outcome = launch.execute(&cleared, supervisor)?;
+    let unproven = |why: &str| Err(Stop::Unproven(format!("{side}, {why}\n{}", outcome.tail).trim_end().into()));
+    let ran = |counts: Counts| counts.passed + counts.failed + counts.skipped > 0;
+    match (outcome.verdict(), outcome.status, &outcome.results) {
+        ((Verdict::Leak, _), ..) => Err(Stop::Leak(outcome.evidence.leaks)),
+        (_, Status::Signalled(signal), _) => unproven(&format!("the command was killed by signal {signal}")),
+        (_, _, None) => unproven("no test runner reported; for one that ownenv does not know, give --junit"),
+        (_, _, Some(Results { defect: Some(defect), .. })) => unproven(defect),
+        (_, _, Some(results)) if !results.counts().is_some_and(ran) => unproven("no test was collected"),
+        (_, _, Some(results)) if ran(results.unnamed) => {
+            unproven("the runner did not name its tests, as under --quiet")
+        }
+        ((_, Some(reason)), ..) => unproven(&reason),
+        (_, status, Some(_)) => Ok(Measurement {
+            results: outcome.results.unwrap_or_default(),
+            exit_code: status.code(),
+            measured_at: Timestamp::now(),
+            variables: variables(context),
+        }),
+    }
+}

@@ -1,0 +1,58 @@
+//! `cargo test`, whose results are read from its output.
+
+use std::ffi::OsString;
+
+use ownenv_base::Result;
+use ownenv_project::command_line;
+
+use crate::reports::libtest;
+use crate::runners::runner::{Plan, Request, Runner, Words};
+
+pub(super) struct CargoTest;
+
+impl Runner for CargoTest {
+    fn recognizes(&self, command: Words) -> bool {
+        subcommand(command).is_some_and(|at| matches!(command.at(at), "test" | "t"))
+    }
+
+    fn plan<'a>(&self, request: &Request<'a>) -> Result<Plan<'a>> {
+        let (wrappers, mut cargo, verb) = split(&request.context.command);
+        if request.is_compared {
+            if !Words(&cargo).contains("--no-fail-fast") {
+                cargo.insert(verb + 1, "--no-fail-fast".into());
+            }
+            // They would leave the tests unnamed, or mix their output into the list.
+            cargo.retain(|word| !["-q", "--quiet", "--nocapture", "--no-capture"].iter().any(|flag| word == flag));
+        }
+        // rustdoc splits a filter at spaces, so a doc test cannot be named.
+        if request.only.iter().all(|id| !id.contains(' ')) {
+            select(&mut cargo, request.only.iter().map(String::as_str));
+        }
+        let read = Box::new(|output: Option<[std::fs::File; 2]>| {
+            output.and_then(|[stdout, stderr]| libtest::parse(stdout, stderr))
+        });
+        Ok(Plan { command: [wrappers, &cargo].concat(), reads_output: true, tests_start_runners: true, read })
+    }
+}
+
+/// The place of Cargo's subcommand, after its own options and a `+toolchain`.
+pub(super) fn subcommand(command: Words) -> Option<usize> {
+    if command.program() != "cargo" {
+        return None;
+    }
+    (1..command.0.len()).find(|at| !command.at(*at).starts_with(['-', '+']))
+}
+
+/// The wrappers of a command that starts Cargo, Cargo's own words, and the place of the subcommand among those.
+pub(super) fn split(command: &[OsString]) -> (&[OsString], Vec<OsString>, usize) {
+    let cargo = command_line::unwrap(command);
+    (&command[..command.len() - cargo.len()], cargo.to_vec(), subcommand(Words(cargo)).unwrap_or_default())
+}
+
+/// Names the tests to run. With more than a command line should hold, all of them run.
+pub(super) fn select<'a>(command: &mut Vec<OsString>, names: impl ExactSizeIterator<Item = &'a str>) {
+    if (1..=500).contains(&names.len()) {
+        let absent: Vec<_> = ["--", "--exact"].into_iter().filter(|flag| !Words(command).contains(flag)).collect();
+        command.extend(absent.into_iter().chain(names).map(OsString::from));
+    }
+}

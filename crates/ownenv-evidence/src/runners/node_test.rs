@@ -1,0 +1,19 @@
+//! `node --test`. It reports and selects tests through `node-test.cjs` among Node's hooks.
+
+use crate::runners::runner::{self, JAVASCRIPT, Runner, Words};
+
+pub(super) struct NodeTest;
+
+impl Runner for NodeTest {
+    fn recognizes(&self, command: Words) -> bool {
+        command.program() == "node" && command.contains("--test")
+    }
+
+    fn is_load_failure(&self, id: &str) -> bool {
+        runner::is_file_name(id, &JAVASCRIPT)
+    }
+
+    fn prefixes_of_tests_in(&self, id: &str) -> Vec<String> {
+        vec![format!("{id} > ")]
+    }
+}

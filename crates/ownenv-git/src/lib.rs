@@ -1,0 +1,31 @@
+//! What ownenv reads from git and from forges: checkouts, refs, files, changes, pull requests, and the proof that a
+//! head has landed.
+//!
+//! The layout of a repository is read from git's own files, which is quick and cannot trip over a `git worktree add`
+//! that is half done. Everything that takes git's judgement is asked of git.
+
+#![forbid(unsafe_code)]
+
+mod bases;
+mod checkout;
+pub mod files;
+pub mod forge;
+pub mod ignore;
+pub mod landed;
+pub mod layout;
+pub mod nested;
+mod owners;
+pub mod program;
+mod record;
+pub mod reflog;
+pub mod remote;
+mod repo;
+mod settings;
+pub mod status;
+mod walk;
+
+pub use checkout::{Checkout, Head};
+pub use owners::is_tool_cache;
+pub use record::{Kind, Record};
+pub use repo::{Owner, Ref, Repo};
+pub use settings::Settings;

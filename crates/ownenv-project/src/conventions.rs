@@ -1,0 +1,62 @@
+//! The names that a language's tools go by: of files, variables and programs.
+
+/// What a language has fixed names for.
+pub struct Conventions {
+    /// The name of the language, in lower case.
+    pub language: &'static str,
+    /// The files that may make a directory a project.
+    pub manifests: &'static [&'static str],
+    /// The files that make a directory the source of a package.
+    pub package_manifests: &'static [&'static str],
+    /// Directories that belong to one checkout, and so are never copied into another.
+    pub private_directories: &'static [&'static str],
+    /// Ignored files that its tools make again by themselves, in gitignore syntax.
+    pub rebuildable: &'static [&'static str],
+    /// Files that its tools look for in every directory up to the root of the file system.
+    pub searched_upward: &'static [&'static str],
+    /// The programs that `doctor` always reports on.
+    pub usual_tools: &'static [&'static str],
+    /// Its commands that only start another command.
+    pub wrappers: &'static [Wrapper],
+    /// What its variables do.
+    pub variables: VariableRules,
+    /// The code that a run loads into its processes: each file's path under the hooks' directory, and its content.
+    pub hooks: &'static [(&'static str, &'static str)],
+}
+
+/// The variables of a language, by what they do.
+pub struct VariableRules {
+    /// They choose a project, an environment or an interpreter. That is the worktree's to do, so they are dropped.
+    pub choose_environment: &'static [&'static str],
+    /// They would make an install partial, or send it elsewhere, so they are dropped for one.
+    pub divert_install: &'static [&'static str],
+    /// Lists of source roots. An entry in another checkout becomes the same one here.
+    pub source_lists: &'static [&'static str],
+    /// They change which tests run, or how.
+    pub heeded: &'static [&'static str],
+}
+
+/// Words that only start the command after them, such as `uv run`.
+pub struct Wrapper {
+    /// The program, and its subcommand if it has one.
+    pub words: &'static [&'static str],
+    /// Its options that stand alone.
+    pub switches: &'static [&'static str],
+    /// Its options that take a value.
+    pub options: &'static [&'static str],
+}
+
+impl Wrapper {
+    /// One of which no option is known.
+    pub const fn plain(words: &'static [&'static str]) -> Self {
+        Self { words, switches: &[], options: &[] }
+    }
+}
+
+/// Embeds files from the `hooks` folder of a language, for [`Conventions::hooks`].
+macro_rules! embed_hooks {
+    ($language:literal: $($name:literal),* $(,)?) => {
+        &[$((concat!($language, "/", $name), include_str!(concat!("hooks/", $name)))),*]
+    };
+}
+pub(crate) use embed_hooks;

@@ -1,0 +1,166 @@
+//! What a worktree needs that git does not check out: submodules, vendored files, and what `.worktreeinclude` names.
+//! Nothing that is already there is overwritten.
+
+use std::path::{Path, PathBuf};
+
+use ownenv_base::{Error, Progress, Result, paths};
+use ownenv_git::program::{self, SKIP_HOOK};
+use ownenv_git::{Checkout, Repo, files};
+
+use crate::languages;
+use crate::worktree::Worktree;
+
+const INCLUDE_FILE: &str = ".worktreeinclude";
+
+fn model<'a>(worktree: &Worktree<'a>) -> Option<&'a Checkout> {
+    worktree.model.or(worktree.repo.control()).filter(|model| *model != worktree.checkout && model.is_present())
+}
+
+/// Makes the directory for a new file, unless the name is taken or a link would lead the file elsewhere.
+fn make_room(path: &Path) -> Result<bool> {
+    let Some(parent) = path.parent().filter(|parent| !paths::is_taken(path) && paths::resolve(parent) == *parent)
+    else {
+        return Ok(false);
+    };
+    fs_err::create_dir_all(parent)?;
+    Ok(true)
+}
+
+fn is_environment(relative: &Path) -> bool {
+    let names = languages::names(|language| language.private_directories).chain([".git"]);
+    relative.iter().any(|part| names.clone().any(|name| part == name))
+}
+
+/// The paths that may hold ignored build inputs, relative to the root.
+fn vendored_paths(worktree: &Worktree) -> Vec<PathBuf> {
+    let root = &worktree.checkout.root;
+    let sources =
+        worktree.projects.iter().flat_map(|project| project.manifests()).flat_map(|manifest| &manifest.path_sources);
+    let configured = worktree.config.sync.vendor.iter().flatten().map(|path| root.join(path));
+    let all = sources.map(|source| source.path.clone()).chain(configured);
+    all.filter_map(|path| Some(paths::lexical(&path).strip_prefix(root).ok()?.into())).collect()
+}
+
+/// Hardlinks the vendored files that are missing, and returns how many there were.
+pub fn fill_vendored(worktree: &Worktree) -> Result<usize> {
+    let (Some(model), root) = (model(worktree), &worktree.checkout.root) else { return Ok(0) };
+    let mut wanted = Vec::new();
+    for relative in vendored_paths(worktree) {
+        // A package's own source directory is git's to fill, and its ignored files are build products.
+        let mut signs_of_source = languages::names(|language| language.package_manifests).chain([".git"]);
+        if relative.as_os_str().is_empty() || signs_of_source.any(|name| root.join(&relative).join(name).exists()) {
+            continue;
+        }
+        let found = walkdir::WalkDir::new(model.root.join(&relative)).into_iter();
+        let found = found.filter_entry(|entry| !is_environment(paths::relative(entry.path(), &model.root))).flatten();
+        let found = found
+            .filter(|entry| entry.path().is_file())
+            .map(|entry| paths::relative(entry.path(), &model.root).to_path_buf());
+        wanted.extend(
+            found.filter(|file| paths::resolve(&root.join(file)) == root.join(file) && !root.join(file).exists()),
+        );
+    }
+    let mut linked = 0;
+    for file in files::ignored(root, &wanted)? {
+        let (from, to) = (paths::resolve(&model.root.join(&file)), root.join(&file));
+        if make_room(&to)? {
+            if fs_err::hard_link(&from, &to).is_err() {
+                copy_whole(&from, &to)?;
+            }
+            linked += 1;
+        }
+    }
+    Ok(linked)
+}
+
+/// Half a file would be taken for the file by every later call.
+fn copy_whole(from: &Path, to: &Path) -> Result<()> {
+    let draft = tempfile::NamedTempFile::new_in(to.parent().unwrap_or(to))?;
+    fs_err::copy(from, draft.path())?;
+    Ok(draft.persist_noclobber(to).map(drop).map_err(|error| error.error)?)
+}
+
+/// Removes untracked links that stand in for vendored inputs and lead into another checkout.
+pub fn unlink_vendored(worktree: &Worktree) -> Result<()> {
+    let root = &worktree.checkout.root;
+    for path in vendored_paths(worktree).iter().map(|relative| root.join(relative)) {
+        let outermost = path.ancestors().take_while(|above| above != root).filter(|above| above.is_symlink()).last();
+        if let Some(link) = outermost.filter(|link| worktree.forbidden(link).is_some())
+            && !files::is_tracked(root, link)?
+        {
+            fs_err::remove_file(link)?;
+        }
+    }
+    Ok(())
+}
+
+/// Copies the files that `.worktreeinclude` matches and git ignores.
+pub fn copy_included(worktree: &Worktree) -> Result<()> {
+    let (Some(model), root) = (model(worktree), &worktree.checkout.root) else { return Ok(()) };
+    let Some(patterns) = [&model.root, root].map(|dir| dir.join(INCLUDE_FILE)).into_iter().find(|file| file.is_file())
+    else {
+        return Ok(());
+    };
+    let options = ["--others".as_ref(), "--ignored".as_ref(), "--exclude-from".as_ref(), patterns.as_os_str()];
+    let mut matching = files::list(&model.root, &options)?;
+    let is_built =
+        |file: &Path| worktree.projects.iter().any(|project| root.join(file).starts_with(&project.environment));
+    matching.retain(|file| {
+        !is_environment(file) && !is_built(file) && !file.as_os_str().as_encoded_bytes().ends_with(b"/")
+    });
+    for file in files::ignored(&model.root, &matching)? {
+        let (from, to) = (model.root.join(&file), root.join(&file));
+        if make_room(&to)? {
+            match fs_err::read_link(&from) {
+                Ok(target) => fs_err::os::unix::fs::symlink(target, &to)?,
+                Err(_) => copy_whole(&from, &to)?,
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Checks out the submodules that are not yet there, from the repository's own copies where it has them.
+pub fn fill_submodules(repo: &Repo, checkout: &Checkout, progress: &dyn Progress) -> Result<()> {
+    if !checkout.root.join(".gitmodules").is_file() {
+        return Ok(());
+    }
+    let listing = checkout
+        .git()
+        .args(["config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$"])
+        .output()?;
+    for entry in program::nul_separated(&listing.stdout).map(String::from_utf8_lossy) {
+        let Some((name, path)) = entry.strip_prefix("submodule.").and_then(|rest| rest.split_once(".path\n")) else {
+            continue;
+        };
+        let dir = checkout.root.join(path);
+        if !dir.is_dir() || !paths::entries(&dir)?.is_empty() {
+            continue;
+        }
+        let update = |settings: &[String]| {
+            let git = checkout.git().each("-c", settings).env(SKIP_HOOK, "1").env("GIT_LITERAL_PATHSPECS", "1");
+            git.args(["submodule", "update", "--init", "--recursive", "--", path]).run_shown(progress)
+        };
+        let own = repo.common_dir.join("modules").join(name);
+        let url = if own.is_dir() { repo.settings()?.get(&format!("submodule.{name}.url")) } else { None };
+        let borrow = |url: &str| {
+            update(&["protocol.file.allow=always".into(), format!("submodule.{name}.url={}", own.display())])?;
+            program::git(&dir).args(["remote", "set-url", "origin", "--", url]).run()
+        };
+        // A clone that lacks the commit is left on another one, where it would count as the user's change.
+        let clone = checkout.git_dir.join("modules").join(name);
+        let is_first_clone = !clone.exists() && paths::lexical(&clone) == clone;
+        let take_back = |_: &Error| {
+            if is_first_clone && fs_err::remove_dir_all(&clone).is_ok() && fs_err::remove_dir_all(&dir).is_ok() {
+                let _ = fs_err::create_dir(&dir);
+            }
+        };
+        // Tests that need it will fail and say so, and the others should not be held up.
+        if url.is_none_or(|url| borrow(url).inspect_err(take_back).is_err())
+            && let Err(error) = update(&[]).inspect_err(take_back)
+        {
+            progress.note(&format!("the submodule {path} was not checked out: {error}"));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,36 @@
+//! The projects of a worktree, and all that ownenv knows of their languages.
+//!
+//! A language is a folder that implements [`Ecosystem`], with one file for each [`PackageManager`]. It is named once,
+//! in [`languages`]. Nothing else asks which language it has.
+
+#![forbid(unsafe_code)]
+
+pub mod activate;
+pub mod command_line;
+mod conventions;
+mod diagnosis;
+pub mod discard;
+pub mod discover;
+mod ecosystem;
+pub mod inputs;
+pub mod languages;
+mod manager;
+pub mod manifest;
+mod monitor;
+mod node;
+pub mod preflight;
+mod project;
+pub mod python;
+mod rust;
+pub mod test_command;
+mod toml_view;
+pub mod tools;
+mod worktree;
+
+pub use conventions::{Conventions, VariableRules, Wrapper};
+pub use diagnosis::{Diagnosis, Import, Interpreter};
+pub use ecosystem::Ecosystem;
+pub use manager::{Install, PackageManager};
+pub use monitor::{Conclusions, Monitor, MonitoredRun};
+pub use project::{Environment, Project};
+pub use worktree::Worktree;

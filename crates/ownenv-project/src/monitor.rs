@@ -1,0 +1,87 @@
+//! How a language follows a run: it loads its hooks into its processes, and draws conclusions of its own.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use ownenv_base::Finding;
+use ownenv_base::process::Variables;
+use ownenv_witness::Exec;
+
+use crate::project::Project;
+use crate::worktree::Worktree;
+
+/// A run that is about to start.
+#[derive(Clone, Copy)]
+pub struct MonitoredRun<'a> {
+    /// Where it runs.
+    pub worktree: &'a Worktree<'a>,
+    /// The projects whose environments it gets, of every language.
+    pub projects: &'a [&'a Project],
+    /// The files that git sees in the worktree, sorted.
+    pub files: &'a [PathBuf],
+    /// Where the [hooks](crate::Conventions::hooks) of all languages have been unpacked.
+    pub hooks: &'a Path,
+    /// A directory of this run alone, through which ownenv and the hooks talk.
+    pub scratch: &'a Path,
+    /// When it began.
+    pub started: SystemTime,
+}
+
+impl<'a> MonitoredRun<'a> {
+    /// Its projects of one language.
+    pub fn projects_of(&self, language: &'static str) -> impl Iterator<Item = &'a Project> + use<'a> {
+        self.projects.iter().copied().filter(move |project| project.language == language)
+    }
+
+    /// Whether the run itself has made a file or directory.
+    pub fn has_made(&self, path: &Path) -> bool {
+        path.metadata().and_then(|meta| meta.created()).is_ok_and(|created| created > self.started)
+    }
+
+    /// Whether a program lies outside the worktree's environments. A tool may bring an environment of its own, and a
+    /// test may make one: neither counts.
+    pub fn is_outside(&self, program: &Path) -> bool {
+        let home = program.parent().and_then(Path::parent).unwrap_or(program);
+        !self.worktree.owns_program(self.projects, program) && !ownenv_git::is_tool_cache(home) && !self.has_made(home)
+    }
+}
+
+/// One language's part in one run. The command waits while it is told of an event, so it must start no process then.
+pub trait Monitor: Send {
+    /// Sets the variables that load the hooks. `is_witness` says that the hooks are the only witness.
+    fn load_hooks(&self, _variables: &mut Variables, _is_witness: bool) {}
+
+    /// A process has read a file. `is_own` says that the file is this worktree's.
+    fn saw_read(&mut self, _pid: u32, _file: &Path, _is_own: bool) {}
+
+    /// A process has started a program.
+    fn saw_exec(&mut self, _exec: &Exec) {}
+
+    /// The source that a compiled file stands for. People know a module by its source.
+    fn source_of(&self, _file: &Path) -> Option<PathBuf> {
+        None
+    }
+
+    /// The command has ended.
+    fn finish(self: Box<Self>) -> Conclusions {
+        Conclusions::default()
+    }
+}
+
+/// What a language makes of a run.
+#[derive(Default)]
+pub struct Conclusions {
+    /// Code of another checkout that was used, though none of that checkout's files was read.
+    pub leaks: Vec<Finding>,
+    /// An interpreter from outside the environment that loaded this worktree's code.
+    pub outside_interpreter: Option<PathBuf>,
+    /// Why the run proves nothing.
+    pub gap: Option<String>,
+}
+
+/// Puts `value` before what a variable already holds.
+pub(crate) fn prepend(variables: &mut Variables, name: &str, mut value: OsString, separator: &str) {
+    value.extend(variables.get(OsStr::new(name)).into_iter().flat_map(|rest| [separator.as_ref(), rest.as_os_str()]));
+    variables.insert(name.into(), value);
+}

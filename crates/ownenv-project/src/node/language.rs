@@ -1,0 +1,164 @@
+//! Node as an [`Ecosystem`].
+
+use std::path::{Path, PathBuf};
+
+use ownenv_base::process::{self, Variables};
+use ownenv_base::{FindingCode, Result};
+
+use crate::conventions::{Conventions, VariableRules, Wrapper, embed_hooks};
+use crate::ecosystem::Ecosystem;
+use crate::manager::PackageManager;
+use crate::manifest::Manifest;
+use crate::monitor::{self, Monitor, MonitoredRun};
+use crate::node::npm::Npm;
+use crate::node::pnpm::Pnpm;
+use crate::node::yarn::Yarn;
+use crate::node::{modules, package_json};
+use crate::project::Project;
+use crate::worktree::Worktree;
+
+pub(crate) struct Node;
+
+static CONVENTIONS: Conventions = Conventions {
+    language: "node",
+    manifests: &["package.json"],
+    package_manifests: &["package.json"],
+    private_directories: &["node_modules"],
+    rebuildable: &[
+        "node_modules",
+        ".turbo/",
+        ".next/",
+        ".nuxt/",
+        ".parcel-cache/",
+        ".svelte-kit/",
+        ".eslintcache",
+        "*.tsbuildinfo",
+        ".pnp.cjs",
+        ".pnp.loader.mjs",
+    ],
+    searched_upward: &[
+        "package.json",
+        "package-lock.json",
+        "pnpm-workspace.yaml",
+        "yarn.lock",
+        ".npmrc",
+        ".yarnrc",
+        ".yarnrc.yml",
+        ".nvmrc",
+        ".node-version",
+        "tsconfig.json",
+        "jsconfig.json",
+        ".browserslistrc",
+        ".prettierrc",
+        ".eslintrc",
+        ".eslintrc.json",
+    ],
+    usual_tools: &["node"],
+    wrappers: &[
+        Wrapper::plain(&["pnpm", "exec"]),
+        Wrapper::plain(&["npm", "exec"]),
+        Wrapper { words: &["npx"], switches: &["--no-install", "--no"], options: &[] },
+    ],
+    variables: VariableRules {
+        choose_environment: &[],
+        divert_install: &[],
+        source_lists: &["NODE_PATH"],
+        heeded: &["NODE_OPTIONS", "NODE_ENV"],
+    },
+    hooks: embed_hooks!["node":
+        "package.json",
+        "preload.cjs",
+        "report.cjs",
+        "jest.cjs",
+        "vitest.cjs",
+        "vitest-export.mjs",
+        "node-test.cjs",
+        "witness.cjs",
+    ],
+};
+
+impl Ecosystem for Node {
+    fn conventions(&self) -> &'static Conventions {
+        &CONVENTIONS
+    }
+
+    fn managers(&self) -> &'static [&'static dyn PackageManager] {
+        &[&Pnpm, &Yarn, &Npm]
+    }
+
+    fn read_manifest(&self, dir: &Path) -> Result<Option<Manifest>> {
+        package_json::read_manifest(dir)
+    }
+
+    fn test_command(&self, project: &Project, manager: &dyn PackageManager) -> Option<Vec<String>> {
+        let words: &[&str] = match &project.manifest {
+            manifest if manifest.has_test_script => &[manager.name(), "test"],
+            manifest if manifest.requires("vitest") => &["vitest", "run"],
+            manifest if manifest.requires("jest") => &["jest"],
+            _ if project.members.iter().any(|member| member.has_test_script) => manager.test_members()?,
+            _ => return None,
+        };
+        Some(words.iter().map(ToString::to_string).collect())
+    }
+
+    fn needs_environment(&self, project: &Project) -> bool {
+        project.requirements().any(|requirement| !requirement.is_conditional)
+    }
+
+    fn environment_dirs(&self, project: &Project) -> Vec<PathBuf> {
+        modules::directories(project)
+    }
+
+    fn bin_dirs(&self, project: &Project) -> Vec<PathBuf> {
+        modules::directories(project).iter().map(|dir| dir.join(".bin")).collect()
+    }
+
+    fn fingerprint(&self, project: &Project, _: &Path) -> Result<Vec<Vec<u8>>> {
+        modules::fingerprint(project)
+    }
+
+    fn linked_paths(&self, project: &Project) -> Result<Vec<PathBuf>> {
+        modules::outward_links(project)
+    }
+
+    fn provides(&self, project: &Project, program: &str) -> bool {
+        modules::is_declared_tool(project, program)
+    }
+
+    /// The installers trust their own record of `node_modules`, and leave what they believe to be there.
+    fn is_beyond_repair(&self, code: FindingCode) -> bool {
+        !matches!(code, FindingCode::EnvOutdated | FindingCode::Unreadable)
+    }
+
+    fn activate(&self, worktree: &Worktree, projects: &[&Project], variables: &mut Variables) {
+        for project in projects.iter().rev() {
+            let is_around =
+                |manifest: &&Manifest| manifest.dir == project.dir() || worktree.repo.cwd.starts_with(&manifest.dir);
+            for manifest in project.manifests().filter(is_around) {
+                process::prepend_to_path(variables, &manifest.dir.join("node_modules/.bin"));
+            }
+        }
+    }
+
+    fn is_harmless_look(&self, relative: &Path, has_own: &dyn Fn(&str) -> bool) -> bool {
+        // To learn whether a workspace above includes this worktree, npm reads the manifests of all its members.
+        let is_member = || relative.iter().all(|part| part != "node_modules") && has_own("package.json");
+        // tsc looks into every `@types` on the way up, and takes the nearest package of each name.
+        let is_shadowed = || relative.starts_with("node_modules/@types") && relative.to_str().is_some_and(has_own);
+        relative.ends_with("package.json") && (is_member() || is_shadowed())
+    }
+
+    fn monitor<'a>(&self, run: MonitoredRun<'a>) -> Result<Box<dyn Monitor + 'a>> {
+        Ok(Box::new(Preload(run.hooks.join("node/preload.cjs"))))
+    }
+}
+
+/// The script that every Node process of a run loads first.
+struct Preload(PathBuf);
+
+impl Monitor for Preload {
+    fn load_hooks(&self, variables: &mut Variables, _: bool) {
+        let escaped = self.0.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
+        monitor::prepend(variables, "NODE_OPTIONS", format!("--require \"{escaped}\"").into(), " ");
+    }
+}

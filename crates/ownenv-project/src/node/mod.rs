@@ -1,0 +1,11 @@
+//! JavaScript on Node: `package.json`, `node_modules`, and npm, pnpm and Yarn.
+
+mod inspect;
+mod language;
+mod modules;
+mod npm;
+mod package_json;
+mod pnpm;
+mod yarn;
+
+pub(crate) use language::Node;

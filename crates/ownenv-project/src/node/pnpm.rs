@@ -1,0 +1,108 @@
+//! pnpm, with its workspaces.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use ownenv_base::{Error, Finding, FindingCode, Result, paths, process, remedy, text};
+
+use crate::manager::{Install, PackageManager};
+use crate::manifest::Manifest;
+use crate::node::{inspect, package_json};
+use crate::project::Project;
+use crate::worktree::Worktree;
+
+pub(super) struct Pnpm;
+
+impl PackageManager for Pnpm {
+    fn name(&self) -> &'static str {
+        "pnpm"
+    }
+
+    fn lock_files(&self) -> &'static [&'static str] {
+        &["pnpm-lock.yaml"]
+    }
+
+    fn environment(&self, dir: &Path) -> PathBuf {
+        dir.join("node_modules")
+    }
+
+    fn not_installed(&self) -> Error {
+        process::not_installed("pnpm").fix(remedy!["npm", "install", "--global", "pnpm"])
+    }
+
+    fn test_members(&self) -> Option<&'static [&'static str]> {
+        Some(&["pnpm", "--recursive", "--no-bail", "test"])
+    }
+
+    fn install(&self, job: &Install) -> Result<()> {
+        let lock = if job.frozen { "--frozen-lockfile" } else { "--no-frozen-lockfile" };
+        job.run(job.command("pnpm").args(["install", lock, "--config.confirmModulesPurge=false"]).without(["NODE_ENV"]))
+    }
+
+    fn inspect(&self, worktree: &Worktree, project: &Project) -> Result<Vec<Finding>> {
+        let dir = &project.environment;
+        if let Some(other) = installed_for(dir)?.and_then(|place| worktree.foreign(&place)) {
+            let message = format!(
+                "{} is a copy of the one in {}, which its scripts still use",
+                worktree.name(dir),
+                other.display()
+            );
+            return Ok(vec![worktree.finding(FindingCode::EnvShared, dir, message).involving(&other)]);
+        }
+        inspect::inspect(worktree, project, false, |file| against_lock(worktree, project, file))
+    }
+}
+
+/// The scripts in `.bin` put the directory that they were written for on `NODE_PATH`.
+fn installed_for(dir: &Path) -> Result<Option<PathBuf>> {
+    let scripts = paths::entries(&dir.join(".bin"))?;
+    let Some(script) = scripts.iter().find(|entry| entry.file_type().is_ok_and(|kind| kind.is_file())) else {
+        return Ok(None);
+    };
+    // A program that is too large to be a script names nothing.
+    let content = text::read(&script.path(), text::SETTINGS_LIMIT).ok().flatten().unwrap_or_default();
+    Ok(content.split_once("NODE_PATH=\"").and_then(|(_, rest)| Some(rest.split_once("/node_modules")?.0.into())))
+}
+
+/// The packages about which a manifest and the lock file's copy of it disagree.
+fn unlocked(project: &Project, manifest: &Manifest, lock: &yaml_rust2::Yaml) -> Vec<String> {
+    let key = paths::relative(&manifest.dir, project.dir()).to_string_lossy();
+    let own = &lock["importers"][if key.is_empty() { "." } else { &key }];
+    let tables = ["dependencies", "devDependencies", "optionalDependencies"].map(|key| own[key].as_hash());
+    let locked = tables.into_iter().flatten().flatten();
+    let locked: Option<Vec<_>> =
+        locked.map(|(name, entry)| Some((name.as_str()?, entry["specifier"].as_str()?))).collect();
+    match locked {
+        Some(mut locked) if !own.is_badvalue() => {
+            // Peer dependencies are listed there too.
+            locked.retain(|(name, _)| manifest.requires(name) || !manifest.has_peers);
+            manifest.differing_from(locked)
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn against_lock(worktree: &Worktree, project: &Project, file: &Path) -> Result<Option<Finding>> {
+    let wanted = text::read_unix(file, text::LOCK_LIMIT)?.unwrap_or_default();
+    let head = package_json::yaml(file, wanted.rsplit_once("\npackages:").map_or(&wanted, |(head, _)| head))?;
+    // An override, or a hook that edits manifests, makes them differ by design.
+    let is_literal =
+        ["overrides", "pnpmfileChecksum", "packageExtensionsChecksum"].iter().all(|key| head[*key].is_badvalue());
+    let stale: Vec<_> = project.manifests().flat_map(|manifest| unlocked(project, manifest, &head)).collect();
+    if is_literal && !stale.is_empty() {
+        return Ok(Some(worktree.stale_lock(
+            project,
+            file,
+            &stale,
+            remedy!["pnpm", "install", "--lockfile-only", "--no-frozen-lockfile"],
+        )));
+    }
+    let record = project.environment.join(".pnpm/lock.yaml");
+    let Some(found) = text::read(&record, text::LOCK_LIMIT)?.filter(|found| *found != wanted) else { return Ok(None) };
+    let packages = |file: &Path, content: &str| {
+        let table = package_json::yaml(file, content)?["packages"].clone().into_hash().unwrap_or_default();
+        Ok::<BTreeSet<_>, Error>(table.into_iter().filter_map(|(name, _)| name.into_string()).collect())
+    };
+    let (wanted, found) = (packages(file, &wanted)?, packages(&record, &found)?);
+    Ok(worktree.behind_lock(project, file, found.difference(&wanted).map(String::as_str)))
+}

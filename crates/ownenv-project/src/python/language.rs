@@ -1,0 +1,208 @@
+//! Python as an [`Ecosystem`].
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use ownenv_base::process::Variables;
+use ownenv_base::{Finding, Remedy, Result, paths};
+
+use crate::conventions::{Conventions, VariableRules, Wrapper, embed_hooks};
+use crate::diagnosis::Diagnosis;
+use crate::ecosystem::Ecosystem;
+use crate::manager::PackageManager;
+use crate::manifest::{Manifest, Scope};
+use crate::monitor::{Monitor, MonitoredRun};
+use crate::project::Project;
+use crate::python::pdm::Pdm;
+use crate::python::pip::Pip;
+use crate::python::poetry::Poetry;
+use crate::python::run_monitor::PythonMonitor;
+use crate::python::uv::{self, Uv};
+use crate::python::venv::{self, LANGUAGE, Venv};
+use crate::python::{explain, integrity, manifests, programs};
+use crate::worktree::Worktree;
+
+pub(crate) struct Python;
+
+static CONVENTIONS: Conventions = Conventions {
+    language: LANGUAGE,
+    manifests: &["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"],
+    package_manifests: &["pyproject.toml", "setup.py"],
+    private_directories: &[".venv", "__pycache__", ".tox", ".nox"],
+    rebuildable: &[
+        ".venv",
+        "__pycache__/",
+        "*.py[co]",
+        "*.egg-info/",
+        ".pytest_cache/",
+        ".mypy_cache/",
+        ".ruff_cache/",
+        ".tox/",
+        ".nox/",
+        ".coverage",
+        "htmlcov/",
+        ".pdm-python",
+        ".pdm-build/",
+    ],
+    searched_upward: &[
+        "pyproject.toml",
+        "uv.toml",
+        ".python-version",
+        ".python-versions",
+        "setup.cfg",
+        "setup.py",
+        "tox.ini",
+        "pytest.ini",
+        ".pytest.ini",
+        "pytest.toml",
+        ".pytest.toml",
+        "ruff.toml",
+        ".ruff.toml",
+        "mypy.ini",
+        ".mypy.ini",
+        ".flake8",
+        ".coveragerc",
+    ],
+    usual_tools: &["python", "pytest", "ruff", "mypy"],
+    wrappers: &[uv::RUN, Wrapper::plain(&["poetry", "run"]), Wrapper::plain(&["pdm", "run"])],
+    variables: VariableRules {
+        choose_environment: &[
+            "UV_PROJECT",
+            "UV_PROJECT_ENVIRONMENT",
+            "UV_WORKING_DIR",
+            "UV_WORKING_DIRECTORY",
+            "UV_PYTHON",
+            "UV_SYSTEM_PYTHON",
+            "PDM_PROJECT",
+            "PDM_PYTHON",
+            "PYTHONPYCACHEPREFIX",
+        ],
+        divert_install: &[
+            "VIRTUAL_ENV",
+            "PYTHONHOME",
+            "UV_NO_SYNC",
+            "UV_FROZEN",
+            "UV_LOCKED",
+            "UV_NO_DEV",
+            "UV_NO_EDITABLE",
+            "UV_NO_INSTALL_PROJECT",
+            "PIP_TARGET",
+            "PIP_PREFIX",
+            "PIP_USER",
+        ],
+        source_lists: &["PYTHONPATH", "MYPYPATH"],
+        heeded: &["PYTEST_ADDOPTS"],
+    },
+    hooks: embed_hooks!["python":
+        "sitecustomize.py",
+        "_ownenv/__init__.py",
+        "_ownenv/report.py",
+        "_ownenv/pytest_report.py",
+        "_ownenv/unittest_report.py",
+        "_ownenv/witness.py",
+    ],
+};
+
+impl Ecosystem for Python {
+    fn conventions(&self) -> &'static Conventions {
+        &CONVENTIONS
+    }
+
+    fn managers(&self) -> &'static [&'static dyn PackageManager] {
+        &[&Uv, &Poetry, &Pdm, &Pip]
+    }
+
+    fn read_manifest(&self, dir: &Path) -> Result<Option<Manifest>> {
+        manifests::read_manifest(dir)
+    }
+
+    fn test_command(&self, project: &Project, _: &dyn PackageManager) -> Option<Vec<String>> {
+        Some(programs::test_command(project))
+    }
+
+    fn needs_environment(&self, _: &Project) -> bool {
+        true
+    }
+
+    fn serves_other_directories(&self, project: &Project) -> bool {
+        project.environment.exists()
+    }
+
+    fn bin_dirs(&self, project: &Project) -> Vec<PathBuf> {
+        vec![project.environment.join("bin")]
+    }
+
+    fn fingerprint(&self, project: &Project, root: &Path) -> Result<Vec<Vec<u8>>> {
+        let Some(venv) = Venv::read(&project.environment)? else { return Ok(Vec::new()) };
+        let mut parts = vec![format!("{:?}", venv.version).into_bytes()];
+        parts.extend(venv.names.iter().map(|name| name.as_bytes().to_vec()));
+        let sources = venv.import_paths()?;
+        parts.extend(
+            sources.iter().map(|(_, path)| paths::relative(path, root).as_os_str().as_encoded_bytes().to_vec()),
+        );
+        Ok(parts)
+    }
+
+    fn linked_paths(&self, project: &Project) -> Result<Vec<PathBuf>> {
+        let Some(venv) = Venv::read(&project.environment)? else { return Ok(Vec::new()) };
+        Ok(venv.code_sources()?.into_iter().chain(venv.script_environments()?).map(|(_, place)| place).collect())
+    }
+
+    fn modified_files(&self, worktree: &Worktree, project: &Project) -> Result<Vec<Finding>> {
+        integrity::modified_files(worktree, project)
+    }
+
+    fn diagnose(&self, worktree: &Worktree, project: &Project) -> Diagnosis {
+        explain::diagnose(worktree, project)
+    }
+
+    fn provides(&self, project: &Project, program: &str) -> bool {
+        programs::is_declared_tool(project, program)
+    }
+
+    fn interpreter_name(&self, program: &str) -> Option<&'static str> {
+        venv::is_interpreter(program).then_some("python")
+    }
+
+    fn missing_module<'a>(&self, project: &Project, dir: &Path, command: &'a [OsString]) -> Option<&'a str> {
+        programs::missing_module(project, dir, command)
+    }
+
+    fn tool_remedy(&self, worktree: &Worktree, project: &Project, manager: &dyn PackageManager, tool: &str) -> Remedy {
+        programs::remedy_for(worktree, project, manager, tool)
+    }
+
+    fn installed_scopes(&self, project: &Project) -> Vec<Scope> {
+        let Ok(Some(venv)) = Venv::read(&project.environment) else { return Vec::new() };
+        let is_whole = |scope: &Scope| {
+            let in_scope = project.requirements().filter(|requirement| requirement.scope == *scope);
+            let needed: Vec<_> = in_scope
+                .filter(|requirement| !requirement.is_conditional)
+                .map(|requirement| &requirement.name)
+                .collect();
+            // One that only narrows the versions of what is there anyway may conflict with the others.
+            let is_its_own =
+                |name: &&String| project.requirements().all(|other| other.name != **name || other.scope == *scope);
+            needed.iter().all(|name| venv.package(name).is_some()) && needed.iter().any(is_its_own)
+        };
+        let extras = project.manifests().flat_map(|manifest| &manifest.extras).cloned().map(Scope::Extra);
+        let groups = project.manifests().flat_map(|manifest| &manifest.groups).cloned().map(Scope::Group);
+        extras.chain(groups).filter(is_whole).collect()
+    }
+
+    fn activate(&self, worktree: &Worktree, projects: &[&Project], variables: &mut Variables) {
+        for project in projects.iter().rev() {
+            venv::activate(project, variables);
+        }
+        // With one of several active, Poetry would use it for all.
+        if projects.len() > 1 && projects[0].dir() != worktree.checkout.root {
+            variables.remove(OsStr::new("VIRTUAL_ENV"));
+        }
+        // `uv run` would otherwise change the environment in the middle of the run.
+        variables.insert("UV_NO_SYNC".into(), "1".into());
+    }
+
+    fn monitor<'a>(&self, run: MonitoredRun<'a>) -> Result<Box<dyn Monitor + 'a>> {
+        Ok(Box::new(PythonMonitor::start(run)?))
+    }
+}

@@ -1,0 +1,69 @@
+//! PDM.
+
+use std::path::{Path, PathBuf};
+
+use ownenv_base::{Error, Finding, FindingCode, Remedy, Result, process, remedy, text};
+
+use crate::manager::{Install, PackageManager};
+use crate::project::Project;
+use crate::python::inspect::{self, Guarantees};
+use crate::python::lock::Lock;
+use crate::python::{interpreter, venv};
+use crate::worktree::Worktree;
+
+/// PDM's note of the interpreter to use. It is ignored, and so gets copied from checkout to checkout.
+const SELECTION: &str = ".pdm-python";
+
+pub(super) struct Pdm;
+
+impl PackageManager for Pdm {
+    fn name(&self) -> &'static str {
+        "pdm"
+    }
+
+    fn lock_files(&self) -> &'static [&'static str] {
+        &["pdm.lock"]
+    }
+
+    fn environment(&self, dir: &Path) -> PathBuf {
+        venv::environment_in(dir)
+    }
+
+    fn not_installed(&self) -> Error {
+        process::not_installed("pdm").fix(remedy!["pipx", "install", "pdm"])
+    }
+
+    fn add_for_development(&self, package: &str) -> Option<Remedy> {
+        Some(remedy!["pdm", "add", "--dev", "--no-sync", package])
+    }
+
+    fn install(&self, job: &Install) -> Result<()> {
+        interpreter::ensure_venv(job)?;
+        let (interpreter, selection) = (job.project.environment.join("bin/python"), job.project.dir().join(SELECTION));
+        if fs_err::remove_file(&selection).is_ok() {
+            fs_err::write(&selection, interpreter.as_os_str().as_encoded_bytes())?;
+        }
+        let mut groups = [job.extras(), job.groups()].concat();
+        // PDM refuses a group that the lock file was not made for.
+        if job.frozen
+            && let Some(lock) = job.project.lock_file()
+        {
+            let lock = Lock::read(&lock)?;
+            groups.retain(|group| lock.groups.contains(group));
+        }
+        let verb: &[&str] = if job.frozen { &["sync", "--clean"] } else { &["install"] };
+        let pdm = job.command("pdm").env("PDM_PYTHON", interpreter).env("PDM_CHECK_UPDATE", "false");
+        job.run(pdm.args(verb).each("--group", groups))
+    }
+
+    fn inspect(&self, worktree: &Worktree, project: &Project) -> Result<Vec<Finding>> {
+        let mut findings = inspect::inspect(worktree, project, Guarantees::default())?;
+        let file = project.dir().join(SELECTION);
+        let selected = text::read(&file, text::SETTINGS_LIMIT)?.map(|line| project.dir().join(line.trim()));
+        if let Some(other) = selected.and_then(|python| worktree.foreign(python.parent()?)) {
+            let message = format!("{} selects an interpreter of {}", worktree.name(&file), other.display());
+            findings.push(worktree.finding(FindingCode::ForeignPath, &file, message).involving(&other));
+        }
+        Ok(findings)
+    }
+}

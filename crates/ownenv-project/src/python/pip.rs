@@ -1,0 +1,138 @@
+//! Python projects without a lock file: requirements files, `setup.py`, `setup.cfg` or a plain `pyproject.toml`.
+//! uv's pip interface installs them where there is one, since it is quicker; pip itself otherwise.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use ownenv_base::process::{self, Variables};
+use ownenv_base::{Error, Finding, FindingCode, Remedy, Result, store, text};
+
+use crate::manager::{Install, PackageManager};
+use crate::manifest::{Manifest, Scope};
+use crate::project::Project;
+use crate::python::inspect::{self, Guarantees};
+use crate::python::uv::Uv;
+use crate::python::venv::{self, Venv};
+use crate::python::{copies, interpreter};
+use crate::worktree::Worktree;
+
+/// In the environment: the requirements that it was built from. With no lock file, nothing else shows one dropped.
+const BUILT_FROM: &str = "ownenv-requirements.txt";
+
+pub(super) struct Pip;
+
+impl PackageManager for Pip {
+    fn name(&self) -> &'static str {
+        "pip"
+    }
+
+    fn lock_files(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    fn is_named_by(&self, _: &Manifest) -> bool {
+        false
+    }
+
+    fn environment(&self, dir: &Path) -> PathBuf {
+        venv::environment_in(dir)
+    }
+
+    fn is_available(&self, variables: &Variables) -> bool {
+        ["uv", "python3"].into_iter().any(|program| process::which(program, variables).is_some())
+    }
+
+    fn not_installed(&self) -> Error {
+        Uv.not_installed()
+    }
+
+    fn add_for_development(&self, package: &str) -> Option<Remedy> {
+        Some(Remedy::append(package, "requirements-dev.txt"))
+    }
+
+    fn install(&self, job: &Install) -> Result<()> {
+        let (manifest, environment) = (&job.project.manifest, &job.project.environment);
+        interpreter::ensure_venv(job)?;
+        let (extras, groups) = (job.extras(), job.groups());
+        let is_wanted = |scope: &Scope| match scope {
+            Scope::Main => !manifest.is_package,
+            Scope::Extra(name) => !manifest.is_package && extras.contains(name),
+            Scope::Group(name) => groups.contains(name),
+        };
+        // Those from requirements files have no text: the files themselves are passed on.
+        let listed = manifest
+            .requirements
+            .iter()
+            .filter(|requirement| is_wanted(&requirement.scope) && !requirement.text.is_empty());
+        let mut wanted: Vec<OsString> = listed.map(|requirement| requirement.text.clone().into()).collect();
+        wanted.extend(manifest.requirement_files.iter().flat_map(|file| ["-r".into(), file.into()]));
+        if manifest.is_package {
+            let extras = if extras.is_empty() { String::new() } else { format!("[{}]", extras.join(",")) };
+            wanted.extend(["-e".into(), format!(".{extras}").into()]);
+        }
+        let (interpreter, has_pip) = (environment.join("bin/python"), environment.join("bin/pip").exists());
+        if wanted.is_empty() {
+        } else if process::which("uv", job.variables).is_some() {
+            let install = job.command("uv").args(["pip", "install", "--exact", "--python"]).arg(interpreter);
+            let install = install.each("--reinstall-package", copies::copied_packages(job));
+            job.run(install.args(wanted).args(has_pip.then_some("pip")))?;
+        } else {
+            let pip = || job.command(&interpreter).args(["-m", "pip"]);
+            let dropped = dropped(job.project, &built_from(job.project)?.unwrap_or_default())?;
+            if !dropped.is_empty() {
+                job.run(pip().args(["uninstall", "--yes"]).args(dropped))?;
+            }
+            job.run(pip().arg("install").args(wanted))?;
+        }
+        let names: BTreeSet<_> =
+            manifest.requirements.iter().map(|requirement| format!("{}\n", requirement.name)).collect();
+        let stamps = manifest.opaque_files.iter().map(|file| stamp(file));
+        Ok(fs_err::write(environment.join(BUILT_FROM), names.into_iter().chain(stamps).collect::<String>())?)
+    }
+
+    fn inspect(&self, worktree: &Worktree, project: &Project) -> Result<Vec<Finding>> {
+        let mut findings = inspect::inspect(worktree, project, Guarantees::default())?;
+        let built_from = built_from(project)?;
+        let dropped = dropped(project, built_from.as_deref().unwrap_or_default())?;
+        if findings.is_empty() && !dropped.is_empty() {
+            let message = format!("no longer required, but still installed: {}", text::some_of(&dropped));
+            findings.push(worktree.finding(FindingCode::EnvOutdated, &project.environment, message));
+        }
+        if findings.is_empty()
+            && let Some(before) = built_from
+            && let Some(file) = edited(project, &before)?
+        {
+            let message = format!("{} has changed since the last install", worktree.name(file));
+            findings.push(worktree.finding(FindingCode::EnvOutdated, &project.environment, message));
+        }
+        Ok(findings)
+    }
+}
+
+fn stamp(file: &Path) -> String {
+    format!("# {}\n", store::digest([text::read(file, text::LOCK_LIMIT).ok().flatten().unwrap_or_default()]))
+}
+
+/// A file that is not as `sync` found it, unless something has been installed by hand since the edit.
+fn edited<'a>(project: &'a Project, before: &str) -> Result<Option<&'a Path>> {
+    let Some(file) = project.manifest.opaque_files.iter().find(|file| !before.contains(&stamp(file))) else {
+        return Ok(None);
+    };
+    let installed_at = Venv::read(&project.environment)?.and_then(|venv| venv.last_install());
+    Ok((installed_at <= file.metadata().and_then(|meta| meta.modified()).ok()).then_some(file))
+}
+
+fn built_from(project: &Project) -> Result<Option<String>> {
+    text::read(&project.environment.join(BUILT_FROM), text::SETTINGS_LIMIT)
+}
+
+/// The packages that are still installed, though they are no longer required.
+fn dropped(project: &Project, before: &str) -> Result<Vec<String>> {
+    let mut gone: Vec<_> = before.lines().filter(|name| !project.requires(name)).collect();
+    if !gone.is_empty() {
+        let venv = Venv::read(&project.environment)?;
+        gone.retain(|name| venv.as_ref().is_some_and(|venv| venv.package(name).is_some()));
+    }
+    Ok(gone.into_iter().map(Into::into).collect())
+}

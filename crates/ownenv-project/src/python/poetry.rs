@@ -1,0 +1,105 @@
+//! Poetry, whose environment is in the project or, by default, in its own cache.
+
+use std::path::{Path, PathBuf};
+
+use base64::Engine;
+use etcetera::BaseStrategy as _;
+use ownenv_base::{Error, Finding, Remedy, Result, paths, process, remedy, text};
+use sha2::Digest;
+
+use crate::manager::{Install, PackageManager};
+use crate::project::Project;
+use crate::python::inspect::{self, Guarantees};
+use crate::python::{interpreter, venv};
+use crate::toml_view::Toml;
+use crate::worktree::Worktree;
+
+pub(super) struct Poetry;
+
+impl PackageManager for Poetry {
+    fn name(&self) -> &'static str {
+        "poetry"
+    }
+
+    fn lock_files(&self) -> &'static [&'static str] {
+        &["poetry.lock"]
+    }
+
+    fn environment(&self, dir: &Path) -> PathBuf {
+        let inside = dir.join(".venv");
+        if paths::is_taken(&inside) { inside } else { cached_environment(dir).unwrap_or(inside) }
+    }
+
+    fn outside_environments(&self, dir: &Path) -> Result<Vec<PathBuf>> {
+        cached_environments(dir)
+    }
+
+    fn not_installed(&self) -> Error {
+        process::not_installed("poetry").fix(remedy!["pipx", "install", "poetry"])
+    }
+
+    fn add_for_development(&self, package: &str) -> Option<Remedy> {
+        Some(remedy!["poetry", "add", "--lock", "--group", "dev", package])
+    }
+
+    fn install(&self, job: &Install) -> Result<()> {
+        interpreter::ensure_venv(job)?;
+        let poetry = || {
+            // Poetry installs into the active environment, whatever its settings say.
+            let mut variables = job.variables.clone();
+            venv::activate(job.project, &mut variables);
+            job.command("poetry").variables(&variables).arg("--no-interaction")
+        };
+        let is_first_edition = poetry().arg("--version").text()?.contains("version 1.");
+        let verb: &[&str] = if is_first_edition { &["install", "--sync"] } else { &["sync"] };
+        job.run(poetry().args(verb).each("--extras", job.extras()).each("--with", job.groups()))
+    }
+
+    fn inspect(&self, worktree: &Worktree, project: &Project) -> Result<Vec<Finding>> {
+        inspect::inspect(worktree, project, Guarantees::default())
+    }
+}
+
+/// Poetry calls it `<name>-<digest of the project's path>-py<version>`, so no other checkout resolves to it.
+fn cached_environments(project: &Path) -> Result<Vec<PathBuf>> {
+    let digest = sha2::Sha256::digest(project.as_os_str().as_encoded_bytes());
+    let mark = format!("-{}-py", &base64::engine::general_purpose::URL_SAFE.encode(digest)[..8]);
+    let Some(store) = environments_dir(project) else { return Ok(Vec::new()) };
+    Ok(paths::children(&store)?.into_iter().filter(|path| paths::name(path).contains(&mark)).collect())
+}
+
+fn cached_environment(project: &Path) -> Option<PathBuf> {
+    // If the cache cannot be listed, the environment counts as missing, and a run is refused.
+    let mut found = cached_environments(project).ok()?;
+    let store = found.first()?.parent()?.to_path_buf();
+    // `poetry env use` notes its choice here.
+    let choices = text::read_toml::<toml::Value>(&store.join("envs.toml")).ok().flatten();
+    let chosen = Toml(choices.as_ref()).entries().filter_map(|(name, choice)| {
+        Some(store.join(format!("{name}-py{}", choice.at("minor").text()?))).filter(|path| found.contains(path))
+    });
+    let chosen = chosen.last();
+    found.sort_by_key(|path| path.join("bin").metadata().and_then(|meta| meta.modified()).ok());
+    chosen.or(found.pop())
+}
+
+fn environments_dir(project: &Path) -> Option<PathBuf> {
+    let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let folders = etcetera::base_strategy::choose_native_strategy().ok()?;
+    let (home, cache) = (folders.home_dir(), folders.cache_dir());
+    // On macOS, Poetry keeps its settings under Application Support, and not under Preferences.
+    let config = if cfg!(target_os = "macos") { folders.data_dir() } else { folders.config_dir() };
+    let global = variable("POETRY_CONFIG_DIR").unwrap_or(config.join("pypoetry")).join("config.toml");
+    let files = [project.join("poetry.toml"), global].map(|file| text::read_toml::<toml::Value>(&file).ok().flatten());
+    let setting = |name: &str, key: &str| {
+        let value = std::env::var(name).ok();
+        let value = value.or_else(|| files.iter().find_map(|file| Some(Toml(file.as_ref()).at(key).text()?.into())))?;
+        Some(value.strip_prefix("~/").map_or_else(|| value.clone(), |rest| format!("{}/{rest}", home.display())))
+    };
+    let cache = setting("POETRY_CACHE_DIR", "cache-dir").map_or(cache.join("pypoetry"), PathBuf::from);
+    let path = setting("POETRY_VIRTUALENVS_PATH", "virtualenvs.path");
+    Some(
+        path.map_or(cache.join("virtualenvs"), |path| {
+            project.join(path.replace("{cache-dir}", &cache.to_string_lossy()))
+        }),
+    )
+}

@@ -1,0 +1,127 @@
+//! Python's programs: interpreters, the modules that they run, and the tools that an environment has to provide.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use ownenv_base::{Remedy, paths};
+
+use crate::manager::PackageManager;
+use crate::manifest::{DEVELOPMENT, Scope, normalize};
+use crate::project::Project;
+use crate::python::venv::{self, Venv};
+use crate::worktree::Worktree;
+
+/// Programs that make environments of their own, and so may come from anywhere.
+const LAUNCHERS: [&str; 13] = [
+    "uv",
+    "uvx",
+    "pipx",
+    "pre-commit",
+    "prek",
+    "tox",
+    "nox",
+    "hatch",
+    "poetry",
+    "pdm",
+    "virtualenv",
+    "conda",
+    "pipenv",
+];
+
+pub(super) fn is_launcher(program: &str) -> bool {
+    LAUNCHERS.contains(&&*normalize(program))
+}
+
+pub(super) fn is_declared_tool(project: &Project, program: &str) -> bool {
+    let name = normalize(program);
+    // A library may share its name with a program of the system, which it does not provide.
+    let is_namesake = || {
+        let is_installed =
+            || Venv::read(&project.environment).ok().flatten().is_some_and(|venv| venv.package(&name).is_some());
+        !project.environment.join("bin").join(program).exists()
+            && (["sh", "git", "make", "docker", "patch", "dash"].contains(&program) || is_installed())
+    };
+    // pytest imports the project, so it has to be the environment's even where it comes with a plugin.
+    matches!(&*name, "pytest" | "py-test") || !is_launcher(&name) && project.requires(&name) && !is_namesake()
+}
+
+pub(super) fn test_command(project: &Project) -> Vec<String> {
+    let has = |name: &str| project.dir().join(name).exists();
+    let uses_pytest = project.environment.join("bin/pytest").exists()
+        || project.requirements().any(|requirement| requirement.name.starts_with("pytest"))
+        || project.manifest.names_tool("pytest")
+        || ["pytest.ini", "conftest.py", "tests/conftest.py"].into_iter().any(has);
+    let plain_folder = ["tests", "test"].into_iter().find(|dir| has(dir) && !has(&format!("{dir}/__init__.py")));
+    let words: &[&str] = match plain_folder {
+        _ if uses_pytest => &["pytest"],
+        _ if has("manage.py") => &["python", "manage.py", "test"],
+        Some(dir) => &["python", "-m", "unittest", "discover", "-s", dir],
+        None => &["python", "-m", "unittest"],
+    };
+    words.iter().map(ToString::to_string).collect()
+}
+
+/// The package that `python -m` would run.
+pub fn module(command: &[OsString]) -> Option<&str> {
+    if !venv::is_interpreter(paths::name(command.first()?.as_ref())) {
+        return None;
+    }
+    let mut words = command[1..].iter().map(|word| word.to_str().unwrap_or_default());
+    let name = loop {
+        match words.next()? {
+            "-m" => break words.next()?,
+            "-W" | "-X" => _ = words.next(),
+            word if word.starts_with("-m") => break &word[2..],
+            word if word.starts_with('-') && word != "-c" => {}
+            _ => return None,
+        }
+    };
+    name.split('.').next()
+}
+
+/// The declared tool that `python -m` is asked for, if neither the environment nor the directory has it.
+pub(super) fn missing_module<'a>(project: &Project, dir: &Path, command: &'a [OsString]) -> Option<&'a str> {
+    let (module, venv) = (module(command)?, Venv::read(&project.environment).ok()??);
+    let is_installed = venv.package(&normalize(module)).is_some() || venv.names.iter().any(|name| name == module);
+    let is_local = dir.join(module).exists() || dir.join(format!("{module}.py")).exists();
+    (is_declared_tool(project, module) && !is_installed && !is_local).then_some(module)
+}
+
+/// A tool may be in an extra or group that is not installed by default, and pytest may not be declared at all.
+pub(super) fn remedy_for(worktree: &Worktree, project: &Project, manager: &dyn PackageManager, tool: &str) -> Remedy {
+    let (name, sync, settings) = (normalize(tool), Remedy::sync(&worktree.checkout.root), &worktree.config.sync);
+    let brings_it = |package: &str| package == name || name == "pytest" && package.starts_with("pytest");
+    let is_among = |configured: &Option<Vec<String>>, name: &String| {
+        configured.as_ref().map_or(DEVELOPMENT.contains(&name.as_str()), |names| names.contains(name))
+    };
+    let is_default = |scope: &Scope| match scope {
+        Scope::Main => true,
+        Scope::Extra(name) => is_among(&settings.extras, name),
+        Scope::Group(name) => is_among(&settings.groups, name),
+    };
+    let scopes =
+        project.requirements().filter(|requirement| brings_it(&requirement.name)).map(|requirement| &requirement.scope);
+    match scopes.max_by_key(|scope| is_default(scope)) {
+        Some(scope) if is_default(scope) => sync,
+        Some(Scope::Extra(extra)) => sync.args([format!("--extra={extra}")]),
+        Some(Scope::Group(group)) => sync.args([format!("--group={group}")]),
+        None if name == "pytest" && !project.environment.join("bin").join(tool).exists() => {
+            match manager.add_for_development("pytest") {
+                Some(add) => add.in_dir(project.dir()).then(sync),
+                None => sync,
+            }
+        }
+        _ => sync,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_module_is_found_behind_options() {
+        let module = |line: &str| super::module(&line.split(' ').map(Into::into).collect::<Vec<_>>()).map(String::from);
+        assert_eq!(module("python3 -I -X dev -m pytest.main -m slow").as_deref(), Some("pytest"));
+        assert_eq!(module("python -c -m x"), None);
+        assert_eq!(module("python script.py -m slow"), None);
+    }
+}

@@ -1,0 +1,130 @@
+//! Follows the Pythons of a run: loads the hooks into them, and notices one that is not the environment's.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use ownenv_base::process::Variables;
+use ownenv_base::{Result, paths};
+use ownenv_witness::Exec;
+use tempfile::TempPath;
+
+use crate::monitor::{self, Conclusions, Monitor, MonitoredRun};
+use crate::python::venv::{self, HOOK_PREFIX, LANGUAGE, Venv};
+use crate::python::{bytecode, copies, programs};
+
+/// How many environments are remembered.
+const ENVIRONMENT_LIMIT: usize = 4096;
+
+pub(super) struct PythonMonitor<'a> {
+    run: MonitoredRun<'a>,
+    /// A `.pth` file in each environment. It reaches Pythons that ignore `PYTHONPATH`, and is deleted when dropped.
+    loaders: Vec<TempPath>,
+    /// The processes that are a Python from outside. That matters once one loads this worktree's code.
+    outside_processes: HashMap<u32, PathBuf>,
+    outside_interpreter: Option<PathBuf>,
+    /// The environments that pytest was loaded from.
+    test_environments: BTreeSet<PathBuf>,
+}
+
+impl<'a> PythonMonitor<'a> {
+    pub(super) fn start(run: MonitoredRun<'a>) -> Result<Self> {
+        if run.projects_of(LANGUAGE).next().is_some() {
+            bytecode::drop_stale_bytecode(&run.worktree.checkout.root, run.files)?;
+        }
+        let loaders = run
+            .projects_of(LANGUAGE)
+            .filter_map(|project| loader(&project.environment, run.hooks, run.scratch))
+            .collect();
+        let (outside_processes, outside_interpreter, test_environments) = Default::default();
+        Ok(Self { run, loaders, outside_processes, outside_interpreter, test_environments })
+    }
+}
+
+impl Monitor for PythonMonitor<'_> {
+    fn load_hooks(&self, variables: &mut Variables, is_witness: bool) {
+        // `PYTHONPATH` is left to the project wherever the `.pth` files are enough.
+        let are_loaders_enough =
+            !self.loaders.is_empty() && self.loaders.len() == self.run.projects_of(LANGUAGE).count();
+        if is_witness || !are_loaders_enough {
+            monitor::prepend(variables, "PYTHONPATH", self.run.hooks.join("python").into(), ":");
+        }
+    }
+
+    fn saw_read(&mut self, pid: u32, file: &Path, is_own: bool) {
+        if paths::name(file).starts_with("__init__.") && self.test_environments.len() < ENVIRONMENT_LIMIT {
+            let source = self.source_of(file).unwrap_or(file.into());
+            if source.ends_with("_pytest/__init__.py") {
+                self.test_environments.extend(source.ancestors().nth(5).map(Into::into));
+            }
+        }
+        if is_own
+            && file.extension().is_some_and(|end| end == "py" || end == "pyc")
+            && let Some(python) = self.outside_processes.remove(&pid)
+        {
+            self.outside_interpreter.get_or_insert(python);
+        }
+    }
+
+    fn saw_exec(&mut self, exec: &Exec) {
+        self.outside_processes.remove(&exec.pid);
+        let Some(first) = exec.programs.first() else { return };
+        let module = exec.args.iter().skip_while(|arg| *arg != "-m").nth(1).and_then(|arg| arg.to_str());
+        let is_launcher = programs::is_launcher(paths::name(&first.named)) || module.is_some_and(programs::is_launcher);
+        if is_launcher || self.run.projects_of(LANGUAGE).next().is_none() {
+            return;
+        }
+        let interpreter =
+            exec.programs.iter().map(|program| &program.named).find(|path| venv::is_interpreter(paths::name(path)));
+        if let Some(interpreter) = interpreter.filter(|path| self.run.is_outside(path)) {
+            self.outside_processes.insert(exec.pid, interpreter.clone());
+        }
+    }
+
+    fn source_of(&self, file: &Path) -> Option<PathBuf> {
+        let (module, _) = paths::name(file).split_once('.').filter(|(_, rest)| rest.ends_with("pyc"))?;
+        let cache = file.parent().filter(|dir| dir.ends_with("__pycache__"))?;
+        Some(cache.with_file_name(format!("{module}.py")))
+    }
+
+    fn finish(self: Box<Self>) -> Conclusions {
+        let MonitoredRun { worktree, projects, started, .. } = self.run;
+        // The preflight has not seen an environment of tox or uvx, which may hold a copy from an earlier run.
+        let mut unseen =
+            self.test_environments.iter().filter(|dir| projects.iter().all(|project| project.environment != **dir));
+        let gap = unseen.find_map(|dir| {
+            let stale = projects.iter().find_map(|project| copies::stale_copy(worktree, project, dir, started))?;
+            Some(format!("the tests ran in {}, where {}", dir.display(), stale.message))
+        });
+        Conclusions { gap, outside_interpreter: self.outside_interpreter, ..Conclusions::default() }
+    }
+}
+
+/// Writes the `.pth` file that starts the hooks. `None` if the environment cannot be written to.
+fn loader(environment: &Path, code: &Path, run: &Path) -> Option<TempPath> {
+    let site_packages = Venv::read(environment).ok()??.site_packages;
+    // One that a killed run left behind does nothing, and goes now.
+    for file in paths::children(&site_packages).ok()? {
+        let owner = paths::name(&file).strip_prefix(HOOK_PREFIX).and_then(|rest| rest.split('_').next()?.parse().ok());
+        let owner = owner.and_then(rustix::process::Pid::from_raw);
+        if owner.is_some_and(|pid| rustix::process::test_kill_process(pid) == Err(rustix::io::Errno::SRCH)) {
+            let _ = fs_err::remove_file(file);
+        }
+    }
+    let literal = |path: &Path| format!("os.fsdecode(b'{}')", path.as_os_str().as_encoded_bytes().escape_ascii());
+    let (code, run, group) = (literal(&code.join("python")), literal(run), rustix::process::getpgrp().as_raw_nonzero());
+    // A child that was given no variables at all is still known by its process group.
+    let line = format!(
+        "import os, sys; os.environ.get('OWNENV_RUN', os.getpgrp()) in ({run}, {group}) and os.path.isdir({run}) and \
+         (sys.path.append({code}), __import__('_ownenv').start({run}), sys.path.pop())\n"
+    );
+    let prefix = format!("{HOOK_PREFIX}{}_", std::process::id());
+    let permissions = std::os::unix::fs::PermissionsExt::from_mode(0o644);
+    let mut file = tempfile::Builder::new()
+        .prefix(&prefix)
+        .suffix(".pth")
+        .permissions(permissions)
+        .tempfile_in(site_packages)
+        .ok()?;
+    std::io::Write::write_all(&mut file, line.as_bytes()).ok()?;
+    Some(file.into_temp_path())
+}

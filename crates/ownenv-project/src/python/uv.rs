@@ -1,0 +1,82 @@
+//! uv, with its workspaces.
+
+use std::path::{Path, PathBuf};
+
+use ownenv_base::{Error, Finding, Remedy, Result, process, remedy};
+
+use crate::conventions::Wrapper;
+use crate::manager::{Install, PackageManager};
+use crate::manifest::Manifest;
+use crate::project::Project;
+use crate::python::copies;
+use crate::python::inspect::{self, Guarantees};
+use crate::python::interpreter::Wanted;
+use crate::worktree::Worktree;
+
+/// Options that may bring a tool of their own, such as `--with`, are left out on purpose.
+pub(super) const RUN: Wrapper = Wrapper {
+    words: &["uv", "run"],
+    switches: &[
+        "-q",
+        "--quiet",
+        "-v",
+        "--frozen",
+        "--locked",
+        "--no-sync",
+        "--active",
+        "--offline",
+        "--all-extras",
+        "--all-groups",
+        "--all-packages",
+        "--dev",
+        "--no-dev",
+        "-m",
+    ],
+    options: &["--extra", "--group", "--package", "--env-file", "--python", "-p"],
+};
+
+pub(super) struct Uv;
+
+impl PackageManager for Uv {
+    fn name(&self) -> &'static str {
+        "uv"
+    }
+
+    fn lock_files(&self) -> &'static [&'static str] {
+        &["uv.lock"]
+    }
+
+    fn is_named_by(&self, manifest: &Manifest) -> bool {
+        manifest.names_tool("uv") && (manifest.name.is_some() || manifest.workspace.is_some())
+    }
+
+    fn environment(&self, dir: &Path) -> PathBuf {
+        dir.join(".venv")
+    }
+
+    fn not_installed(&self) -> Error {
+        process::not_installed("uv").fix(remedy!["pipx", "install", "uv"])
+    }
+
+    fn add_for_development(&self, package: &str) -> Option<Remedy> {
+        Some(remedy!["uv", "add", "--dev", "--no-sync", package])
+    }
+
+    fn install(&self, job: &Install) -> Result<()> {
+        let sync = job
+            .command("uv")
+            .args(["sync", "--exact"])
+            .args(job.frozen.then_some("--frozen"))
+            .args(job.project.manifest.workspace.is_some().then_some("--all-packages"))
+            .each("--python", Wanted::of(job)?.request())
+            .each("--extra", job.extras())
+            .each("--group", job.groups())
+            // uv keeps a build of a directory until the manifest changes, whatever happens to the sources.
+            .each("--reinstall-package", copies::copied_packages(job));
+        job.run(sync)
+    }
+
+    fn inspect(&self, worktree: &Worktree, project: &Project) -> Result<Vec<Finding>> {
+        inspect::inspect(worktree, project, Guarantees { locks_everything: true, installs_the_project: true })
+    }
+}

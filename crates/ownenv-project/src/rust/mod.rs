@@ -1,0 +1,9 @@
+//! Rust, with Cargo. It needs no install, but it trusts whatever it finds in its target directory, so that must be
+//! nobody else's.
+
+mod cargo;
+mod language;
+mod target_dir;
+mod test_programs;
+
+pub(crate) use language::Rust;

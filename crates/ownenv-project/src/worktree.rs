@@ -1,0 +1,117 @@
+//! One worktree with its settings and projects, and the findings that every language words alike.
+
+use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use ownenv_base::config::Config;
+use ownenv_base::{Error, Finding, FindingCode, Remedy, Result, paths, text};
+use ownenv_git::{Checkout, Record, Repo};
+
+use crate::project::Project;
+
+/// A checkout, with what ownenv has read of it.
+pub struct Worktree<'a> {
+    /// The repository that it belongs to.
+    pub repo: &'a Repo,
+    /// Where it is.
+    pub checkout: &'a Checkout,
+    /// Where ignored inputs and the interpreter are taken from, if not from the control checkout.
+    pub model: Option<&'a Checkout>,
+    /// Its own `ownenv.toml`.
+    pub config: Config,
+    /// What ownenv remembers about it.
+    pub record: Record,
+    /// Outer ones first.
+    pub projects: Vec<Project>,
+    /// Directories whose manifests could not be read.
+    pub broken: Vec<(PathBuf, Error)>,
+}
+
+impl<'a> Worktree<'a> {
+    /// The projects that a command in `dir` may use, outer ones first: those around it, or else those beneath it.
+    pub fn projects_at(&self, dir: &Path) -> Result<Vec<&Project>> {
+        let dirs = || self.projects.iter().map(Project::dir).chain(self.broken.iter().map(|(dir, _)| dir.as_path()));
+        let nearest = dirs().filter(|project| dir.starts_with(project)).max();
+        let nearest = if dir == self.checkout.root { None } else { nearest };
+        let is_covered = |project: &Path| nearest.map_or(project.starts_with(dir), |nearest| project == nearest);
+        match self.broken.iter().find(|(project, _)| is_covered(project) || dir.starts_with(project)) {
+            Some((_, error)) => Err(error.clone()),
+            None => {
+                let holds = |project: &Project| project.members.iter().any(|member| dir.starts_with(&member.dir));
+                Ok(self.projects.iter().filter(|project| is_covered(project.dir()) || holds(project)).collect())
+            }
+        }
+    }
+
+    /// The other checkout that a path leads into.
+    pub fn foreign(&self, path: &Path) -> Option<PathBuf> {
+        self.repo.foreign_owner(path, self.checkout)
+    }
+
+    /// The other checkout that a path leads into, unless `witness.allow` excuses the path.
+    pub fn forbidden(&self, path: &Path) -> Option<PathBuf> {
+        self.foreign(path)
+            .filter(|other| !self.config.witness.allow.covers(paths::relative(&paths::resolve(path), other)))
+    }
+
+    /// Whether an executable, named through its real directory, is in this worktree or in one of these environments.
+    pub fn owns_program(&self, projects: &[&Project], program: &Path) -> bool {
+        let in_environment = |project: &&Project| program.starts_with(paths::resolve(&project.environment));
+        program.starts_with(&self.checkout.root) && program.parent().is_some_and(|dir| self.foreign(dir).is_none())
+            || projects.iter().any(in_environment)
+    }
+
+    /// A path as a message names it.
+    pub fn name(&self, path: &Path) -> String {
+        paths::relative(path, &self.checkout.root).display().to_string()
+    }
+
+    /// An error about this worktree that `ownenv sync` mends.
+    pub fn finding(&self, code: FindingCode, path: &Path, message: impl Into<String>) -> Finding {
+        Finding::new(code, &self.checkout.root, path, message)
+    }
+
+    /// The same place in each of the other worktrees.
+    pub fn counterparts(&self, path: &Path) -> impl Iterator<Item = (&'a Path, PathBuf)> {
+        let relative = path.strip_prefix(&self.checkout.root).ok();
+        let others = self.repo.checkouts.iter().filter(|other| *other != self.checkout);
+        others.filter_map(move |other| Some((other.root.as_path(), other.root.join(relative?))))
+    }
+
+    /// Whether an environment is a `cp -al` of another worktree's, going by a file that no installer links.
+    pub fn hardlinked(&self, environment: &Path, file: &str) -> Option<Finding> {
+        let identity =
+            |path: &Path| path.metadata().ok().filter(|meta| meta.nlink() > 1).map(|meta| (meta.dev(), meta.ino()));
+        // The primary is the original, and stays healthy.
+        if self.checkout.is_primary {
+            return None;
+        }
+        let own = identity(&environment.join(file))?;
+        let (other, theirs) = self
+            .counterparts(environment)
+            .find(|(_, theirs)| !theirs.is_symlink() && identity(&theirs.join(file)) == Some(own))?;
+        let message = format!("{} is a hardlinked copy of {}", self.name(environment), theirs.display());
+        Some(self.finding(FindingCode::EnvShared, environment, message).involving(other))
+    }
+
+    /// The lock file has to be brought up to date first, which `sync` never does.
+    pub fn stale_lock(&self, project: &Project, file: &Path, names: &[String], relock: Remedy) -> Finding {
+        let message = format!("{} and the manifest disagree about {}", self.name(file), text::some_of(names));
+        let remedy = relock.in_dir(project.dir()).then(Remedy::sync(&self.checkout.root));
+        self.finding(FindingCode::EnvOutdated, file, message).fix(remedy)
+    }
+
+    /// The environment differs from the lock file in these packages. `None` if there are none.
+    pub fn behind_lock<'n>(
+        &self,
+        project: &Project,
+        file: &Path,
+        names: impl Iterator<Item = &'n str>,
+    ) -> Option<Finding> {
+        let names: Vec<_> = names.collect::<BTreeSet<_>>().into_iter().collect();
+        let dir = &project.environment;
+        let message = format!("{} and {} disagree about {}", self.name(dir), self.name(file), text::some_of(&names));
+        (!names.is_empty()).then(|| self.finding(FindingCode::EnvOutdated, dir, message))
+    }
+}

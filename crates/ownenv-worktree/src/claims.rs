@@ -1,0 +1,189 @@
+//! Expiring claims: a lease on a worktree, or a lock on every worktree of an issue.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use ownenv_base::config::Period;
+use ownenv_base::paths::{self, Exact};
+use ownenv_base::{Error, ErrorCode, Remedy, Result, remedy};
+use ownenv_git::{Checkout, Repo};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+const FILE: &str = "claims.json";
+
+#[derive(Debug, Clone)]
+pub enum Target {
+    /// By path or branch, or the current one.
+    Worktree(Option<OsString>),
+    Issue(u64),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Action {
+    Acquire(Period),
+    Renew(Period),
+    Release,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Lease {
+    #[serde(serialize_with = "paths::lossy_option")]
+    pub worktree: Option<PathBuf>,
+    pub issue: Option<u64>,
+    pub owner: String,
+    #[schemars(with = "String")]
+    pub expires_at: Timestamp,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct LeaseReport {
+    pub leases: Vec<Lease>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Subject {
+    /// `id` names its private git directory, and so follows a `git worktree move`.
+    Worktree {
+        path: Exact,
+        id: Exact,
+    },
+    Issue(u64),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Claim {
+    subject: Subject,
+    owner: String,
+    expires_at: Timestamp,
+}
+
+/// The claims that have not expired.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Claims {
+    claims: Vec<Claim>,
+}
+
+impl Subject {
+    fn of(repo: &Repo, checkout: &Checkout) -> Self {
+        Self::Worktree {
+            path: Exact(checkout.root.clone()),
+            id: Exact(paths::relative(&checkout.git_dir, &repo.common_dir).into()),
+        }
+    }
+
+    fn is(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Worktree { path, id }, Self::Worktree { path: other_path, id: other_id }) => {
+                path == other_path || id == other_id
+            }
+            (Self::Issue(one), Self::Issue(other)) => one == other,
+            _ => false,
+        }
+    }
+}
+
+impl Claim {
+    fn lease(&self) -> Lease {
+        let (worktree, issue) = match &self.subject {
+            Subject::Worktree { path, .. } => (Some(path.to_path_buf()), None),
+            Subject::Issue(number) => (None, Some(*number)),
+        };
+        Lease { worktree, issue, owner: self.owner.clone(), expires_at: self.expires_at }
+    }
+}
+
+impl Lease {
+    /// The `lease` command with which its owner does something to it.
+    pub(crate) fn command(&self, verb: &str) -> Remedy {
+        let lease = match &self.worktree {
+            Some(path) => remedy!["ownenv", "lease", verb, path],
+            None => remedy!["ownenv", "lease", verb, "--issue", self.issue.unwrap_or_default().to_string()],
+        };
+        lease.args([format!("--owner={}", self.owner)])
+    }
+}
+
+impl Claims {
+    /// Damage is an error, never "no claim".
+    pub fn load(repo: &Repo, now: Timestamp) -> Result<Self> {
+        let mut all: Self = repo.store.read(FILE)?.unwrap_or_default();
+        all.claims.retain(|claim| claim.expires_at > now);
+        // After a move, the old path may be another worktree's.
+        for claim in &mut all.claims {
+            if let Subject::Worktree { path, id } = &mut claim.subject
+                && let Some(checkout) =
+                    repo.checkouts.iter().find(|checkout| checkout.git_dir == repo.common_dir.join(&**id))
+            {
+                *path = Exact(checkout.root.clone());
+            }
+        }
+        Ok(all)
+    }
+
+    fn on(&self, subject: &Subject) -> Option<Lease> {
+        self.claims.iter().find(|claim| claim.subject.is(subject)).map(Claim::lease)
+    }
+
+    pub fn on_worktree(&self, repo: &Repo, checkout: &Checkout) -> Option<Lease> {
+        self.on(&Subject::of(repo, checkout)).map(|lease| Lease { worktree: Some(checkout.root.clone()), ..lease })
+    }
+
+    pub fn on_issue(&self, number: u64) -> Option<Lease> {
+        self.on(&Subject::Issue(number))
+    }
+}
+
+pub fn list(repo: &Repo) -> Result<LeaseReport> {
+    Ok(LeaseReport { leases: Claims::load(repo, Timestamp::now())?.claims.iter().map(Claim::lease).collect() })
+}
+
+/// Returns the claim as it then stands: none, after a release.
+pub fn change(repo: &Repo, target: &Target, owner: &str, action: Action) -> Result<LeaseReport> {
+    if owner.trim().is_empty() {
+        return Err(Error::usage("the owner's name is empty"));
+    }
+    // A removal holds this from its last look at the claims to its end, so a lease that is granted protects.
+    let _lock = repo.lock_cleanup()?;
+    let (subject, name) = match target {
+        Target::Issue(number) => (Subject::Issue(*number), format!("issue {number}")),
+        Target::Worktree(name) => {
+            let checkout = repo.worktree(name.as_deref())?;
+            if !matches!(action, Action::Release) {
+                checkout.require_present()?;
+            }
+            (Subject::of(repo, checkout), checkout.root.display().to_string())
+        }
+    };
+    let now = Timestamp::now();
+    let mut all = Claims::load(repo, now)?;
+    match (all.on(&subject), action) {
+        (Some(held), _) if held.owner != owner => {
+            let message = format!("{name} is held by {} until {:.0}", held.owner, held.expires_at);
+            return Err(Error::new(ErrorCode::ClaimHeld, message).fix(remedy!["ownenv", "lease", "list"]));
+        }
+        (None, Action::Renew(_)) => {
+            let lapsed = Claim { subject, owner: owner.into(), expires_at: now }.lease();
+            return Err(Error::new(
+                ErrorCode::ClaimHeld,
+                format!("{owner} holds no claim on {name}: it may have expired"),
+            )
+            .fix(lapsed.command("acquire")));
+        }
+        _ => {}
+    }
+    all.claims.retain(|claim| !claim.subject.is(&subject));
+    let claim = match action {
+        Action::Acquire(ttl) | Action::Renew(ttl) => {
+            Some(Claim { subject, owner: owner.into(), expires_at: ttl.after(now) })
+        }
+        Action::Release => None,
+    };
+    all.claims.extend(claim.clone());
+    repo.store.write_durably(FILE, &all)?;
+    Ok(LeaseReport { leases: claim.iter().map(Claim::lease).collect() })
+}
