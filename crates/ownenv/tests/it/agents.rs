@@ -87,7 +87,7 @@ fn an_agent_goes_from_a_new_worktree_to_its_removal() {
 }
 
 #[test]
-fn the_server_survives_bad_calls_and_a_cancelled_run_ends() {
+fn the_server_survives_bad_calls() {
     let (main, other) = (repository(&[]), repository(&[]));
     let mut client = Client::connect(&main);
     for arguments in
@@ -95,6 +95,13 @@ fn the_server_survives_bad_calls_and_a_cancelled_run_ends() {
     {
         assert!(client.call("run_tests", arguments)["error"]["message"].is_string());
     }
+    assert_eq!(client.call("audit_worktree_cleanup", json!({ "path": main.path }))["schema"], 1);
+}
+
+#[test]
+fn a_cancelled_run_ends() {
+    let main = repository(&[]);
+    let mut client = Client::connect(&main);
     let arguments =
         json!({ "path": main.path, "command": ["sh", "-c", "sleep 300 & echo $! >../pid; echo working; wait"] });
     client.send(json!({ "id": 2, "method": "tools/call", "params": { "name": "run_tests", "arguments": arguments, "_meta": { "progressToken": 7 } } }));
@@ -111,9 +118,19 @@ fn fire(main: &Dir, event: &str, payload: Value) -> Ran {
     main.with("CLAUDE_PROJECT_DIR", &main.path).exec(&["sh", "-c", command], &payload.to_string())
 }
 
+/// A project with all of Claude Code's hooks.
+fn with_claude_hooks() -> Dir {
+    shop(&[]).provisioned("ownenv init --agent claude --stop-hook")
+}
+
+/// The worktree `oak`, as Claude Code asks for it.
+fn create_by_hook(main: &Dir) -> Dir {
+    main.at(fire(main, "WorktreeCreate", json!({ "cwd": main.path, "name": "oak" })).exited(0).out.trim())
+}
+
 #[test]
-fn claude_codes_hooks_provision_block_verify_and_remove() {
-    let main = shop(&[]).provisioned("ownenv init --agent claude --stop-hook");
+fn claude_codes_hook_blocks_only_tests_that_would_run_other_code() {
+    let main = with_claude_hooks();
     let bare = main.broken(PYTHON_BUG).activated(&main);
     bare.is_falsely_green("pytest");
     let before = |dir: &Dir, command: &str| {
@@ -129,41 +146,77 @@ fn claude_codes_hooks_provision_block_verify_and_remove() {
     {
         assert_eq!(before(&bare, command).exited(0).out, "");
     }
-    main.sh("ownenv hook mistyped").exited(1);
+}
 
-    let create =
-        || main.at(fire(&main, "WorktreeCreate", json!({ "cwd": main.path, "name": "oak" })).exited(0).out.trim());
-    let lane = create();
-    assert!(create().path == lane.path && main.audited(&lane)["has_active_lease"] == true);
+#[test]
+fn a_mistyped_hook_fails_without_blocking() {
+    let main = repository(&[]);
+    main.sh("ownenv hook mistyped").exited(1);
+}
+
+#[test]
+fn claude_codes_hook_creates_a_leased_worktree_once() {
+    let main = with_claude_hooks();
+    let lane = create_by_hook(&main);
+    assert!(create_by_hook(&main).path == lane.path && main.audited(&lane)["has_active_lease"] == true);
+}
+
+#[test]
+fn claude_codes_hook_blocks_a_stop_until_a_run_is_proven() {
+    let main = with_claude_hooks();
+    let lane = create_by_hook(&main);
     fire(&main, "Stop", json!({ "cwd": lane.path })).exited(2);
     fire(&main, "Stop", json!({ "cwd": lane.path, "stop_hook_active": true })).exited(0);
     lane.ownenv("run").proven(0);
     fire(&main, "Stop", json!({ "cwd": lane.path })).exited(0);
+}
+
+#[test]
+fn claude_codes_hook_removes_a_worktree_once_its_work_is_committed() {
+    let main = with_claude_hooks();
+    let lane = create_by_hook(&main);
     let remove = || fire(&main, "WorktreeRemove", json!({ "worktree_path": lane.path }));
     lane.write(&[("draft", "")]);
     remove().exited(1);
     let commit = lane.commit(&[]);
     remove().exited(0);
     assert!(!lane.path.exists() && main.git("rev-parse oak") == commit);
+}
 
+#[test]
+fn claude_codes_hooks_work_for_someone_without_ownenv() {
+    let main = with_claude_hooks();
     main.must("rm ../bin/ownenv");
     let main = main.with("PATH", "/usr/bin:/bin");
     fire(&main, "PreToolUse", json!({})).exited(0);
     assert!(main.at(fire(&main, "WorktreeCreate", json!({ "name": "elm" })).exited(0).out.trim()).has("app.txt"));
 }
 
-#[test]
-fn init_keeps_what_the_files_hold_and_a_second_call_changes_nothing() {
-    let main = repository(&[
+const INIT_ALL: &str = "init --agent claude --agent codex --agent cursor --git-hooks";
+
+/// A repository in which each agent has settings already.
+fn with_agent_settings() -> Dir {
+    repository(&[
         (".claude/settings.json", "\u{feff}{\r\n\"model\": \"x\"\r\n}"),
         (".codex/environments/environment.toml", "# ours\n[setup]\nscript = 'make'\n"),
-        (".cursor/worktrees.json", "{\"setup-worktree\": [\"make\"]} // why"),
+        (".cursor/worktrees.json", "{\"setup-worktree\": [\"make\"]}"),
         ("AGENTS.md", "Prices are in cents."),
-    ]);
-    let init = "init --agent claude --agent codex --agent cursor --git-hooks";
-    main.ownenv(init).exited(2).says("worktrees.json").says("comments");
+    ])
+}
+
+#[test]
+fn init_changes_nothing_if_one_file_has_comments_that_it_would_lose() {
+    let main = with_agent_settings();
+    main.commit(&[(".cursor/worktrees.json", "{\"setup-worktree\": [\"make\"]} // why")]);
+    main.ownenv(INIT_ALL).exited(2).says("worktrees.json").says("comments");
     assert_eq!(main.git("status --porcelain"), "");
-    main.write(&[(".cursor/worktrees.json", "{\"setup-worktree\": [\"make\"]}")]).ownenv(init).exited(0);
+    main.write(&[(".cursor/worktrees.json", "{\"setup-worktree\": [\"make\"]}")]).ownenv(INIT_ALL).exited(0);
+}
+
+#[test]
+fn init_keeps_what_the_files_hold() {
+    let main = with_agent_settings();
+    main.ownenv(INIT_ALL).exited(0);
     assert!(main.read(".claude/settings.json").starts_with("\u{feff}{\r\n  \"model\": \"x\",\r\n"));
     for (file, kept) in [
         (".codex/environments/environment.toml", "# ours"),
@@ -172,21 +225,43 @@ fn init_keeps_what_the_files_hold_and_a_second_call_changes_nothing() {
     ] {
         assert!(main.read(file).contains(kept) && main.read(file).contains("ownenv sync"), "{file}");
     }
-    main.ownenv(init).has(json!({ "written": [] }));
 }
 
 #[test]
-fn the_git_hook_provisions_new_worktrees_alone_and_keeps_the_users() {
-    for script in [
+fn a_second_init_changes_nothing() {
+    let main = with_agent_settings();
+    main.ownenv(INIT_ALL).exited(0);
+    main.ownenv(INIT_ALL).has(json!({ "written": [] }));
+}
+
+/// Projects in which `init` has joined a user's git hook, in shell or in Python. It adds a byte to `~/calls`.
+fn with_git_hooks() -> [Dir; 2] {
+    [
         "#!/bin/sh\necho >>~/calls\nexit 0\n",
         "#!/usr/bin/env python3\nimport os\nprint(file=open(os.path.expanduser('~/calls'), 'a'))\n",
-    ] {
+    ]
+    .map(|script| {
         let main = shop(&[("../hooks/post-checkout", script)]);
         main.must("git config core.hooksPath \"$PWD/../hooks\" && ownenv init --git-hooks && ownenv init --git-hooks");
+        main
+    })
+}
+
+#[test]
+fn the_git_hook_provisions_only_new_worktrees() {
+    for main in with_git_hooks() {
         let lane = main.worktree("plain");
         lane.ownenv("run").proven(0);
         lane.must("rm -r .venv && git switch -qc other");
         assert!(!lane.has(".venv") && !main.new_worktree("unbuilt --no-sync").has(".venv"));
+    }
+}
+
+#[test]
+fn the_users_git_hook_still_runs_once_for_each_checkout() {
+    for main in with_git_hooks() {
+        main.worktree("plain").git("switch -qc other");
+        main.new_worktree("unbuilt --no-sync");
         assert_eq!(main.read("../home/calls").len(), 3);
     }
 }

@@ -19,64 +19,95 @@ fn turns(main: &Dir, name: &str, action: &str, class: &str) {
     assert!(if class == REMOVABLE { !lane.path.exists() } else { files == lane.snapshot() }, "{action}");
 }
 
+/// Checks each action and its class with `turns`, on a worktree of its own.
+#[track_caller]
+fn each_turns(main: &Dir, cases: &[(&str, &str)]) {
+    for (at, (action, class)) in cases.iter().enumerate() {
+        turns(main, &format!("case-{at}"), action, class);
+    }
+}
+
 #[test]
 fn changes_are_dirty_also_where_git_hides_them() {
     let main = repository(&[("dir/file", "x"), ("dir/.gitignore", "!.env")]);
     main.git("config status.showUntrackedFiles no");
-    for (at, (action, class)) in [
-        ("mkdir notes && echo >notes/idea && test -z \"$(git status -s)\"", "dirty"),
-        ("git update-index --assume-unchanged app.txt && echo >>app.txt && git diff --quiet", "dirty"),
-        ("git update-index --skip-worktree app.txt && echo >>app.txt && git diff --quiet", "dirty"),
-        ("cp -p dir/file ../kept && printf y >dir/file && touch -r ../kept dir/file", "dirty"),
-        ("echo >>app.txt && git add app.txt", "dirty"),
-        ("git add -N $(touch new; echo new)", "dirty"),
-        ("chmod +x app.txt", "dirty"),
-        ("rm -r dir", "dirty"),
-        ("touch dir/.env", "dirty"),
-        ("touch build", "dirty"),
-        ("mkdir cache && printf '*\\n!kept\\n' >cache/.gitignore && touch cache/kept", "dirty"),
-        ("mkdir cache dir/build && echo '*' >cache/.gitignore && touch cache/a dir/build/b .env", REMOVABLE),
-        ("git update-index --assume-unchanged app.txt && touch app.txt dir/file && mkdir empty", REMOVABLE),
-        ("git sparse-checkout set --sparse-index elsewhere && test ! -e dir", REMOVABLE),
-    ]
-    .into_iter()
-    .enumerate()
-    {
-        turns(&main, &format!("case-{at}"), action, class);
-    }
+    each_turns(
+        &main,
+        &[
+            ("mkdir notes && echo >notes/idea && test -z \"$(git status -s)\"", "dirty"),
+            ("git update-index --assume-unchanged app.txt && echo >>app.txt && git diff --quiet", "dirty"),
+            ("git update-index --skip-worktree app.txt && echo >>app.txt && git diff --quiet", "dirty"),
+            ("cp -p dir/file ../kept && printf y >dir/file && touch -r ../kept dir/file", "dirty"),
+            ("echo >>app.txt && git add app.txt", "dirty"),
+            ("git add -N $(touch new; echo new)", "dirty"),
+            ("chmod +x app.txt", "dirty"),
+            ("rm -r dir", "dirty"),
+            ("touch dir/.env", "dirty"),
+            ("touch build", "dirty"),
+            ("mkdir cache && printf '*\\n!kept\\n' >cache/.gitignore && touch cache/kept", "dirty"),
+            ("mkdir cache dir/build && echo '*' >cache/.gitignore && touch cache/a dir/build/b .env", REMOVABLE),
+            ("git update-index --assume-unchanged app.txt && touch app.txt dir/file && mkdir empty", REMOVABLE),
+            ("git sparse-checkout set --sparse-index elsewhere && test ! -e dir", REMOVABLE),
+        ],
+    );
 }
 
 #[test]
-fn hazards_and_protections_keep_a_finished_worktree() {
+fn a_hazard_keeps_a_finished_worktree() {
+    let main = repository(&[]);
+    each_turns(
+        &main,
+        &[
+            ("git bisect start", "unsafe_state"),
+            ("! git rebase --exec false HEAD~", "unsafe_state"),
+            ("git init -q scratch/deep/lib", "unsafe_state"),
+            ("git init -q .venv/src/lib", "unsafe_state"),
+            ("git init -q --bare node_modules/lib.git", "unsafe_state"),
+            ("git branch -m \"$(printf 'odd\\377')\"", "unsafe_state"),
+            ("git worktree add -q --detach scratch/inner", "unsafe_state"),
+        ],
+    );
+}
+
+#[test]
+fn a_protection_keeps_a_finished_worktree() {
     let main = repository(&[("ownenv.toml", "[cleanup]\nprotect = ['release/*']")]);
-    for (at, (action, class)) in [
-        ("git bisect start", "unsafe_state"),
-        ("! git rebase --exec false HEAD~", "unsafe_state"),
-        ("git init -q scratch/deep/lib", "unsafe_state"),
-        ("git init -q .venv/src/lib", "unsafe_state"),
-        ("git init -q --bare node_modules/lib.git", "unsafe_state"),
-        ("git branch -m \"$(printf 'odd\\377')\"", "unsafe_state"),
-        (
-            "git symbolic-ref refs/heads/trunk refs/heads/main && git switch -q --ignore-other-worktrees trunk",
-            "control_checkout",
-        ),
-        ("git worktree add -q --detach scratch/inner", "unsafe_state"),
-        ("git worktree lock .", "protected"),
-        ("git branch -m release/1", "protected"),
-        ("ownenv lease acquire --owner a", "active_lease"),
-        ("git branch -m issue-7 && ownenv lease acquire --issue 7 --owner a", "active_issue_lock"),
-        ("git commit -q --allow-empty -m x && echo >more && git add more && git commit -qm more", "active_issue_work"),
-    ]
-    .into_iter()
-    .enumerate()
-    {
-        turns(&main, &format!("case-{at}"), action, class);
-    }
+    each_turns(
+        &main,
+        &[
+            (
+                "git symbolic-ref refs/heads/trunk refs/heads/main && git switch -q --ignore-other-worktrees trunk",
+                "control_checkout",
+            ),
+            ("git worktree lock .", "protected"),
+            ("git branch -m release/1", "protected"),
+            ("ownenv lease acquire --owner a", "active_lease"),
+            ("git branch -m issue-7 && ownenv lease acquire --issue 7 --owner a", "active_issue_lock"),
+        ],
+    );
+}
+
+#[test]
+fn a_later_commit_keeps_a_finished_worktree() {
+    let main = repository(&[]);
+    each_turns(
+        &main,
+        &[(
+            "git commit -q --allow-empty -m x && echo >more && git add more && git commit -qm more",
+            "active_issue_work",
+        )],
+    );
+}
+
+#[test]
+fn the_primary_checkout_is_the_control_checkout() {
+    let main = repository(&[]);
+    main.finished("done");
     assert_eq!(main.audited(&main)["classification"], "control_checkout");
 }
 
 #[test]
-fn a_missing_directory_is_unsafe_and_its_facts_are_unknown() {
+fn a_missing_directory_is_unsafe_until_it_is_back() {
     let main = repository(&[]);
     let lane = main.finished("done");
     main.must("mv ../lanes/done ../unmounted && ownenv prune --yes");
@@ -84,6 +115,12 @@ fn a_missing_directory_is_unsafe_and_its_facts_are_unknown() {
     assert_eq!((&row["classification"], &row["dirty"]), (&json!("unsafe_state"), &json!(null)));
     main.must("mv ../unmounted ../lanes/done");
     assert_eq!(main.audited(&lane)["removable"], true);
+}
+
+#[test]
+fn new_has_a_remedy_for_a_worktree_whose_directory_was_deleted() {
+    let main = repository(&[]);
+    main.finished("done");
     main.must("rm -r ../lanes/done");
     main.must(main.ownenv("new done").exited(2).json()["error"]["remedy"].as_str().unwrap());
     assert!(main.new_worktree("done").has("done-a.txt"));
@@ -125,7 +162,7 @@ fn an_editable_install_from_another_checkout_keeps_it() {
 }
 
 #[test]
-fn unpushed_commits_and_edits_in_a_submodule_keep_it() {
+fn work_that_only_a_submodule_holds_keeps_it() {
     let main = repository(&[]).provisioned(
         "git init -q ../lib && git -C ../lib commit -q --allow-empty -m x && git submodule -q add ../lib lib",
     );
@@ -191,7 +228,7 @@ fn a_branch_whose_commits_were_written_elsewhere_has_landed_too() {
 }
 
 #[test]
-fn a_branch_that_was_rebased_and_fast_forwarded_has_landed_and_one_that_was_reset_has_not() {
+fn a_fast_forward_lands_a_rebased_branch_but_not_one_that_was_reset() {
     let main = repository(&[]);
     let (rebased, reset) = (main.working("rebased"), main.working("reset"));
     main.commit(&[("later.txt", "")]);
@@ -219,22 +256,39 @@ fn age_finishes_a_review_unless_it_alone_holds_a_commit() {
 }
 
 #[test]
-fn a_claim_has_one_owner_follows_a_move_and_expires() {
+fn of_ten_racers_one_gets_the_claim() {
     let main = repository(&[]);
     main.finished("done");
     let mut racers: Vec<_> =
         (0..10).map(|number| main.spawn(&format!("ownenv lease acquire done --owner racer-{number}"))).collect();
     let winners: Vec<_> = (0..10).filter(|number| racers[*number].wait() == 0).collect();
-    let [winner] = winners[..] else { panic!("{winners:?}") };
+    assert_eq!(winners.len(), 1, "{winners:?}");
+    let winner = winners[0];
+    main.ownenv("lease acquire done --owner other").exited(1).says(&format!("racer-{winner}"));
+}
+
+#[test]
+fn a_claim_follows_its_worktree_when_that_moves() {
+    let main = repository(&[]);
+    main.finished("done");
+    main.must("ownenv lease acquire done --owner first-owner");
     main.git("worktree move ../lanes/done ../lanes/moved");
     main.worktree_at("next", "../lanes/done");
     main.must("ownenv lease acquire next --owner other && ownenv lease release next --owner other");
     for verb in ["acquire", "renew", "release"] {
-        main.ownenv(&format!("lease {verb} done --owner other")).exited(1).says(&format!("racer-{winner}"));
+        main.ownenv(&format!("lease {verb} done --owner other")).exited(1).says("first-owner");
     }
-    main.ownenv(&format!("lease renew done --owner racer-{winner} --ttl 0s")).exited(0);
+    main.ownenv("lease renew done --owner first-owner").exited(0);
+}
+
+#[test]
+fn an_expired_claim_is_gone() {
+    let main = repository(&[]);
+    main.finished("done");
+    main.must("ownenv lease acquire done --owner first-owner");
+    main.ownenv("lease renew done --owner first-owner --ttl 0s").exited(0);
     main.ownenv("lease list").has(json!({ "leases": [] }));
-    main.ownenv(&format!("lease renew done --owner racer-{winner}")).exited(1);
+    main.ownenv("lease renew done --owner first-owner").exited(1);
 }
 
 #[test]

@@ -67,7 +67,7 @@ fn input_past_a_limit_is_refused() {
 }
 
 #[test]
-fn crlf_a_bom_and_comments_change_nothing() {
+fn the_way_an_editor_saves_a_file_changes_nothing() {
     let saved = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let lane = shop(&[]).new_worktree("work");
     let (manifest, config) = (PYPROJECT.replace('\n', "\r\n"), saved("# ours\ntest = ['pytest', '-q']\n"));

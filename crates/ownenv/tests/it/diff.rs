@@ -1,7 +1,7 @@
 //! `diff` with pytest. The other runners are in `runners.rs`.
 
 use ownenv_testkit::projects::{PYPROJECT, PYTHON_BUG, UV_SYNC};
-use ownenv_testkit::{Dir, wait_until};
+use ownenv_testkit::{Background, Dir, wait_until};
 use serde_json::json;
 
 use crate::shop;
@@ -16,14 +16,24 @@ fn worktrees(dir: &Dir) -> usize {
     dir.git("worktree list").lines().count()
 }
 
+/// A project with a test that always fails, and one that the bug makes pass.
+fn with_old_failures() -> Dir {
+    shop(&[("tests/test_old.py", &test("assert False")), ("tests/test_swap.py", &test("assert RATE != 20"))])
+}
+
 #[test]
-fn equal_counts_hide_a_regression_and_old_failures_are_none() {
-    let main =
-        shop(&[("tests/test_old.py", &test("assert False")), ("tests/test_swap.py", &test("assert RATE != 20"))]);
+fn old_failures_are_no_regression() {
+    let main = with_old_failures();
     let lane = main.new_worktree("work");
     lane.ownenv("diff")
         .exited(0)
         .has(json!({ "verdict": "no_regression", "regressions": [], "base_commit": main.git("rev-parse HEAD") }));
+}
+
+#[test]
+fn a_regression_is_found_where_equal_counts_hide_it() {
+    let main = with_old_failures();
+    let lane = main.new_worktree("work");
     lane.write(PYTHON_BUG).git("add src");
     for side in [&main, &lane] {
         side.sh(".venv/bin/pytest").says("2 failed, 1 passed");
@@ -36,14 +46,25 @@ fn equal_counts_hide_a_regression_and_old_failures_are_none() {
     assert_eq!((lane.must("git status --porcelain; git ls-files --stage"), worktrees(&main)), (before, 2));
 }
 
+/// A worktree with two more tests that pass, in `test_a.py` and `test_b.py`.
+fn with_two_more_tests() -> Dir {
+    shop(&[("tests/test_a.py", &test("pass")), ("tests/test_b.py", &test("pass"))]).new_worktree("work")
+}
+
 #[test]
-fn a_silenced_test_is_missing_and_a_collection_error_is_a_regression() {
-    let lane = shop(&[("tests/test_a.py", &test("pass")), ("tests/test_b.py", &test("pass"))]).new_worktree("work");
+fn a_silenced_test_is_missing() {
+    let lane = with_two_more_tests();
     lane.write(&[("tests/test_a.py", &test("pytest.skip()"))])
         .is_falsely_green("rm tests/test_b.py && .venv/bin/pytest");
     let missing = json!({ "missing": ["tests/test_a.py::test_it", "tests/test_b.py::test_it"] });
     lane.ownenv("diff").exited(1).has(missing.clone());
     lane.ownenv("diff --allow-missing").exited(0).has(missing);
+}
+
+#[test]
+fn a_collection_error_is_a_regression() {
+    let lane = with_two_more_tests();
+    lane.write(&[("tests/test_a.py", &test("pytest.skip()"))]);
     lane.write(&[("tests/test_b.py", "import nothing")])
         .ownenv("diff --allow-missing")
         .exited(1)
@@ -124,13 +145,25 @@ fn a_baseline_is_reused_only_on_request() {
     lane.write(PYTHON_BUG).ownenv("diff --reuse-baseline").exited(1).has(json!({ "regressions": [RATE] }));
 }
 
-#[test]
-fn two_diffs_do_not_collide_and_a_killed_ones_baseline_goes_with_the_next() {
+/// A project, and a `diff` in it that has stopped in the tests of its baseline.
+fn with_a_paused_diff() -> (Dir, Background) {
     let pause = "while 'baseline' in os.getcwd() and os.environ.get('PAUSE'): pathlib.Path(os.environ['PAUSE']).touch(); time.sleep(0.05)";
     let main = shop(&[("tests/test_pause.py", &test(pause))]);
     let paused = main.with("PAUSE", main.top.join("reached")).spawn("ownenv diff");
     wait_until(|| main.has("../reached"));
+    (main, paused)
+}
+
+#[test]
+fn two_diffs_do_not_collide() {
+    let (main, _paused) = with_a_paused_diff();
     main.ownenv("diff").exited(0);
+    assert_eq!(worktrees(&main), 2);
+}
+
+#[test]
+fn a_killed_diffs_baseline_goes_with_the_next_diff() {
+    let (main, paused) = with_a_paused_diff();
     assert_eq!(worktrees(&main), 2);
     drop(paused);
     main.ownenv("diff").exited(0);
@@ -138,7 +171,7 @@ fn two_diffs_do_not_collide_and_a_killed_ones_baseline_goes_with_the_next() {
 }
 
 #[test]
-fn xdist_and_the_users_own_report_keep_working() {
+fn the_users_own_report_is_still_written_under_xdist() {
     let cases = "import pytest\nfrom shop.tax import RATE\n\n@pytest.mark.parametrize('zone', ['a - b', __file__])\ndef test_zone(zone):\n    assert RATE == 20 or '/' in zone\n";
     let lane =
         shop(&[("pyproject.toml", &PYPROJECT.replace("\"pytest\"", "\"pytest-xdist\"")), ("tests/test_tax.py", cases)])

@@ -109,11 +109,15 @@ fn a_commit_or_a_process_that_comes_late_keeps_the_worktree() {
 }
 
 #[test]
-fn a_lease_that_was_granted_protects_and_two_prunes_lose_nothing() {
+fn no_lease_is_granted_on_a_worktree_that_is_going() {
     let (main, _) = furnished();
     let mut late = meanwhile(&main, "rescue", || main.spawn("ownenv lease acquire done --owner a"));
     assert_ne!(late.wait(), 0, "a lease was granted on a worktree that went");
+}
 
+#[test]
+fn two_prunes_that_race_with_leases_lose_nothing() {
+    let main = repository(&[]);
     let lanes: Vec<_> = (0..8).map(|at| main.finished(&format!("b{at}"))).collect();
     lanes.iter().for_each(furnish);
     let mut prunes = [main.spawn("ownenv prune --yes"), main.spawn("ownenv prune --yes")];

@@ -15,7 +15,7 @@ fn is(main: &Dir, lane: &Dir, class: &str, number: impl Into<Value>) {
 }
 
 #[test]
-fn of_ninety_worktrees_exactly_the_merged_and_clean_ones_are_removable() {
+fn of_ninety_worktrees_exactly_the_finished_ones_are_removable() {
     let hosted = Hosted::new(&repository(&[]));
     let main = &hosted.main;
     let lanes: Vec<_> = (0..90)
@@ -80,7 +80,7 @@ fn a_reused_name_does_not_inherit_the_old_pull_request() {
 }
 
 #[test]
-fn a_branch_that_was_pushed_under_another_name_is_finished_and_one_stacked_on_it_is_not() {
+fn a_pull_request_under_another_name_finishes_only_the_branch_that_was_pushed() {
     let hosted = Hosted::new(&repository(&[]));
     let (main, lane) = (&hosted.main, hosted.main.working("local"));
     main.must("git push -q -u origin local:public && git worktree add -q -b stacked ../lanes/stacked origin/public");
@@ -89,13 +89,25 @@ fn a_branch_that_was_pushed_under_another_name_is_finished_and_one_stacked_on_it
     is(main, &main.at(main.top.join("lanes/stacked")), "active_issue_work", Value::Null);
 }
 
-#[test]
-fn the_remotes_default_branch_is_asked_for_and_one_that_is_gone_has_a_remedy() {
+/// A checkout whose remote has the default branch `develop`, and the worktree of that branch.
+fn defaulting_to_develop() -> (Dir, Dir) {
     let main = repository(&[]);
     let develop = main.finished("develop");
     main.must("git clone -q --bare . ../up.git && git -C ../up.git symbolic-ref HEAD refs/heads/develop");
     main.must("git remote add upstream ../up.git && git config ownenv.forge none");
+    (main, develop)
+}
+
+#[test]
+fn the_remotes_default_branch_is_asked_for() {
+    let (main, develop) = defaulting_to_develop();
     assert_eq!(main.audited(&develop)["classification"], "control_checkout");
+}
+
+#[test]
+fn a_base_branch_that_is_gone_has_a_remedy() {
+    let (main, _) = defaulting_to_develop();
+    main.ownenv("audit").exited(0);
     let rename = "git fetch -q upstream && git remote set-head upstream -a && git -C ../up.git branch -m develop trunk";
     for change in [rename, "git config ownenv.baseBranch gone"] {
         main.must(change);
@@ -263,7 +275,7 @@ fn github_pages_through_a_query_that_its_schema_accepts() {
 }
 
 #[test]
-fn gitlab_pages_retries_and_takes_the_squash_commit() {
+fn gitlabs_squash_commit_is_found_on_a_later_page_after_a_retry() {
     let mocked = Mocked::new();
     let request = |iid: u64, state: &str| {
         json!([{ "iid": iid, "state": state, "source_branch": "done", "target_branch": "main", "source_project_id": 1,

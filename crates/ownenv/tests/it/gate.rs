@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::{repository, shop};
 
 #[test]
-fn a_fault_in_one_worktree_is_a_finding_there_and_the_others_are_checked() {
+fn a_fault_in_one_worktree_does_not_stop_the_check_of_the_others() {
     let main = shop(&[]);
     main.working("healthy").provisioned(UV_SYNC);
     main.ownenv("check").exited(0).has(json!({ "ok": true, "findings": [] }));
@@ -30,7 +30,7 @@ fn a_fault_in_one_worktree_is_a_finding_there_and_the_others_are_checked() {
 }
 
 #[test]
-fn a_landed_branch_is_stale_and_a_fresh_one_is_not() {
+fn only_a_landed_branch_is_stale() {
     let main = repository(&[("ownenv.toml", "[cleanup]\nprotect = ['release/*']")]);
     let fresh = main.worktree("fresh");
     for style in ["merge", "squash", "rebase"] {
@@ -45,7 +45,7 @@ fn a_landed_branch_is_stale_and_a_fresh_one_is_not() {
 }
 
 #[test]
-fn fix_wheels_links_the_wheels_and_does_nothing_else() {
+fn fix_wheels_only_links_the_wheels() {
     let main = crate::provision::vendoring();
     let lane = main.worktree("work");
     assert_eq!(main.ownenv("check").errors(), ["env_missing", "vendor_missing"]);
@@ -63,7 +63,7 @@ fn deep_finds_an_edited_dependency() {
 }
 
 #[test]
-fn check_verify_and_audit_execute_nothing_of_a_worktrees() {
+fn commands_that_only_read_execute_nothing_of_a_worktrees() {
     let main = shop(&[]);
     let lane = main.new_worktree("work");
     let plant = format!("#!/bin/sh\ntouch {}/ran\ncat\n", main.top.display());
@@ -94,31 +94,39 @@ fn doctor_shows_what_would_be_picked() {
     main.ownenv("doctor").exited(0).has(json!({ "findings": [] }));
 }
 
-#[test]
-fn the_guard_stops_a_bare_pytest_also_under_xdist_and_on_the_oldest_python() {
+/// Shows the trap, the guard and the healthy twin on this version of Python, with and without xdist.
+fn guard_stops_a_bare_pytest(python: &str) {
     let conftest = "\"\"\"Shared.\"\"\"\nfrom __future__ import annotations\nimport shop.tax\n\ndef pytest_report_header():\n    return 'ours'\n";
     let manifest = PYPROJECT.replace("\"pytest\"", "\"pytest-xdist\"");
-    for python in ["3.9", "3.12"] {
-        let files = [("pyproject.toml", &*manifest), ("conftest.py", conftest), (".python-version", python)];
-        let main = repository(&[PYTHON, &files].concat()).provisioned(UV_SYNC);
-        let lane = main.broken(PYTHON_BUG);
-        lane.activated(&main).is_falsely_green("pytest");
-        let main = main.provisioned("ownenv init --pytest-guard");
-        main.ownenv("init --pytest-guard").has(json!({ "written": [] }));
-        lane.git("merge -q --no-edit main");
-        for command in ["pytest", "pytest -n 2", "python -m pytest tests/test_tax.py"] {
-            lane.activated(&main).sh(command).exited(98).says(lane.text()).says(".venv").says("ownenv sync");
-            main.activated(&main).sh(command).exited(0).says("ours");
-        }
-        lane.must(UV_SYNC);
-        lane.sh(".venv/bin/pytest").exited(1);
-        lane.with("PYTHONPATH", main.path.join("src")).sh(".venv/bin/pytest").exited(98);
-        let late = format!("import sys\nsys.path.append('{}/src')\n", main.text());
-        lane.write(&[("tests/test_late.py", &late)]).sh(".venv/bin/pytest").exited(98);
-
-        main.git("clone -q . ../lone");
-        main.at("../lone").activated(&main).sh("pytest && rm -rf .git && pytest").exited(0);
+    let files = [("pyproject.toml", &*manifest), ("conftest.py", conftest), (".python-version", python)];
+    let main = repository(&[PYTHON, &files].concat()).provisioned(UV_SYNC);
+    let lane = main.broken(PYTHON_BUG);
+    lane.activated(&main).is_falsely_green("pytest");
+    let main = main.provisioned("ownenv init --pytest-guard");
+    main.ownenv("init --pytest-guard").has(json!({ "written": [] }));
+    lane.git("merge -q --no-edit main");
+    for command in ["pytest", "pytest -n 2", "python -m pytest tests/test_tax.py"] {
+        lane.activated(&main).sh(command).exited(98).says(lane.text()).says(".venv").says("ownenv sync");
+        main.activated(&main).sh(command).exited(0).says("ours");
     }
+    lane.must(UV_SYNC);
+    lane.sh(".venv/bin/pytest").exited(1);
+    lane.with("PYTHONPATH", main.path.join("src")).sh(".venv/bin/pytest").exited(98);
+    let late = format!("import sys\nsys.path.append('{}/src')\n", main.text());
+    lane.write(&[("tests/test_late.py", &late)]).sh(".venv/bin/pytest").exited(98);
+
+    main.git("clone -q . ../lone");
+    main.at("../lone").activated(&main).sh("pytest && rm -rf .git && pytest").exited(0);
+}
+
+#[test]
+fn the_guard_stops_a_bare_pytest() {
+    guard_stops_a_bare_pytest("3.12");
+}
+
+#[test]
+fn the_guard_stops_a_bare_pytest_on_the_oldest_python() {
+    guard_stops_a_bare_pytest("3.9");
 }
 
 #[test]

@@ -127,7 +127,7 @@ fn play(seed: u64) {
 }
 
 #[test]
-fn nothing_unlanded_or_unsaved_is_ever_gone_and_everything_finished_goes() {
+fn prune_takes_exactly_what_is_finished_without_losing_anything() {
     for seed in 0..std::env::var("OWNENV_HISTORIES").map_or(36, |count| count.parse().unwrap()) {
         println!("seed {seed}");
         play(seed);

@@ -141,7 +141,7 @@ fn what_a_shallow_clone_could_not_see_is_not_remembered() {
 }
 
 #[test]
-fn a_merged_pull_request_covers_its_head_and_the_commits_before_it() {
+fn a_merged_pull_request_covers_the_commits_up_to_its_head() {
     all_give(Some("ancestor"), true, &["add a; propose; merge; merged"]);
     all_give(
         Some("content"),

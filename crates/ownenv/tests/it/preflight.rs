@@ -91,7 +91,7 @@ fn an_interpreter_outside_requires_python_is_refused() {
 }
 
 #[test]
-fn a_linked_or_copied_venv_is_replaced_and_the_original_is_untouched() {
+fn a_linked_or_copied_venv_is_replaced_without_touching_the_original() {
     for borrow in ["ln -s", "cp -a", "cp -al"] {
         let main = shop(&[]);
         let (lane, before) = (main.broken(PYTHON_BUG), main.at(".venv").snapshot());

@@ -13,7 +13,7 @@ pub(crate) fn vendoring() -> Dir {
 }
 
 #[test]
-fn new_prints_its_path_and_is_ready_to_test() {
+fn new_prints_the_path_of_a_worktree_that_is_ready_to_test() {
     let main = vendoring();
     assert_ne!(main.worktree("by-hand").sh(UV_SYNC).code, 0, "a plain worktree lacks the wheel");
     main.commit(&[
@@ -57,12 +57,19 @@ fn a_tracked_lock_file_is_never_rewritten() {
 }
 
 #[test]
-fn new_takes_a_local_or_remote_branch_and_works_in_a_bare_clone() {
+fn new_tracks_a_remote_branch() {
     let main = repository(&[]);
     let tip = main.working("theirs").git("rev-parse HEAD");
-    main.must("git clone -q . ../clone && git clone -q --bare . ../bare.git");
+    main.must("git clone -q . ../clone");
     let tracking = main.at("../clone").new_worktree("theirs");
     assert_eq!(tracking.git("rev-parse HEAD @{upstream}"), format!("{tip}\n{tip}"));
+}
+
+#[test]
+fn new_takes_a_local_branch_in_a_bare_clone() {
+    let main = repository(&[]);
+    let tip = main.working("theirs").git("rev-parse HEAD");
+    main.git("clone -q --bare . ../bare.git");
     let local = main.at("../bare.git").new_worktree("theirs");
     assert_eq!((local.git("rev-parse HEAD"), &local.path), (tip, &main.top.join("bare.worktrees/theirs")));
     local.ownenv("run cat app.txt").proven(0);

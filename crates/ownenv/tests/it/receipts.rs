@@ -11,7 +11,7 @@ fn is_void(dir: &Dir, command: &str, reason: &str) {
 }
 
 #[test]
-fn a_receipt_survives_the_commit_and_nothing_else() {
+fn a_receipt_survives_the_commit() {
     let lane = shop(&[]).new_worktree("work");
     is_void(lane.write(&[("draft.txt", "one")]), "", "no_receipt");
     lane.ownenv("run").proven(0);
@@ -19,9 +19,27 @@ fn a_receipt_survives_the_commit_and_nothing_else() {
     lane.sh("ownenv verify --markdown").exited(0).says("with uncommitted changes");
     let commit = lane.write(&[("build/ignored", "")]).commit(&[]);
     lane.sh("ownenv verify --markdown").exited(0).says(&format!("`{commit}`\n")).says("`pytest`").says("1 passed");
+}
 
+/// A worktree with a receipt for its default command, earned before `draft.txt` was committed.
+fn with_a_receipt() -> Dir {
+    let lane = shop(&[]).new_worktree("work");
+    lane.write(&[("draft.txt", "one")]).ownenv("run").proven(0);
+    lane.commit(&[]);
+    lane.ownenv("verify").exited(0);
+    lane
+}
+
+#[test]
+fn a_receipt_is_for_one_command_in_one_directory() {
+    let lane = with_a_receipt();
     is_void(&lane, "pytest -k rate", "no_receipt");
     is_void(&lane.at("tests"), "pytest", "no_receipt");
+}
+
+#[test]
+fn a_change_to_a_file_voids_it() {
+    let lane = with_a_receipt();
     for (edit, change) in [
         ("echo two >draft.txt", "modified draft.txt"),
         ("chmod +x app.txt", "modified app.txt"),
@@ -34,6 +52,11 @@ fn a_receipt_survives_the_commit_and_nothing_else() {
             "git update-index --no-assume-unchanged draft.txt && git checkout -q . && git clean -qf && ownenv verify",
         );
     }
+}
+
+#[test]
+fn a_change_to_the_environment_voids_it() {
+    let lane = with_a_receipt();
     lane.must("uv pip install -q six");
     is_void(&lane, "", "environment_changed");
 }
@@ -46,7 +69,7 @@ fn an_edit_during_the_run_voids_it_even_if_undone() {
 }
 
 #[test]
-fn a_red_run_revokes_it_and_a_run_that_tested_nothing_earns_none() {
+fn a_run_in_which_no_test_passed_revokes_it() {
     let body = "import os, pytest\n\ndef test_it():\n    exec(os.environ.get('DO', ''))\n";
     let main = shop(&[("tests/test_tax.py", body)]);
     for (does, exit) in [("assert False", 1), ("pytest.skip()", 0), ("os._exit(0)", 0)] {

@@ -85,12 +85,28 @@ fn links_are_not_followed() {
 }
 
 #[test]
-fn remove_keeps_an_unlanded_branch_and_works_from_inside() {
+fn remove_refuses_a_dirty_worktree() {
     let main = repository(&[]);
     let lane = main.working("work");
     lane.write(&[("draft", "")]).sh("ownenv remove . --yes; exit $?").exited(1).says("dirty");
+}
+
+#[test]
+fn remove_keeps_an_unlanded_branch() {
+    let main = repository(&[]);
+    let lane = main.working("work");
+    lane.write(&[("draft", "")]);
     let head = lane.commit(&[]);
     main.ownenv("prune work --yes").exited(1);
+    main.ownenv("remove work --yes").exited(0);
+    assert!(!lane.path.exists() && main.git("rev-parse work") == head);
+}
+
+#[test]
+fn remove_works_from_inside() {
+    let main = repository(&[]);
+    let lane = main.working("work");
+    let head = lane.git("rev-parse HEAD");
     lane.sh("ownenv remove . --yes; exit $?").exited(0).says(&format!("cd {}", main.text()));
     assert!(!lane.path.exists() && main.git("rev-parse work") == head);
 }
@@ -110,7 +126,7 @@ fn restore_never_overwrites() {
 }
 
 #[test]
-fn prune_drops_what_is_older_than_keep_and_says_so() {
+fn prune_drops_what_is_older_than_keep() {
     let main = repository(&[]);
     main.finished("done");
     main.must("ownenv prune --yes");
@@ -121,14 +137,13 @@ fn prune_drops_what_is_older_than_keep_and_says_so() {
 }
 
 #[test]
-fn it_asks_once_on_a_terminal_and_only_plans_elsewhere() {
+fn prune_asks_once_on_a_terminal() {
     let main = repository(&[]);
     let lane = main.finished("done");
     main.working("busy");
     let answer = |answer: &str| {
         main.sh(&format!("python3 {} '[y/N]' '{answer}\n' -- ownenv prune", helper("terminal.py"))).exited(0)
     };
-    main.exec(&["ownenv", "prune"], "y\n").exited(0).says("add --yes");
     answer("n").says("busy: no commit of its own has landed");
     assert!(lane.path.exists());
     answer("y").says("undo: ownenv restore");
@@ -136,17 +151,33 @@ fn it_asks_once_on_a_terminal_and_only_plans_elsewhere() {
 }
 
 #[test]
-fn what_a_filter_strips_and_a_target_that_is_not_cargos_are_saved() {
+fn prune_only_plans_without_a_terminal() {
+    let main = repository(&[]);
+    let lane = main.finished("done");
+    main.exec(&["ownenv", "prune"], "y\n").exited(0).says("add --yes");
+    assert!(lane.path.exists());
+}
+
+#[test]
+fn what_a_filter_strips_is_saved() {
     let main = repository(&[(".gitattributes", "*.nb filter=strip")]);
     main.git("config filter.strip.clean 'sed /^output/d'");
     let lane = main.worktree("work");
-    lane.write(&[("study.nb", "code\noutput\n"), ("target/release/results.csv", "1")])
-        .must("touch -d 2020-01-01 study.nb");
+    lane.write(&[("study.nb", "code\noutput\n")]).must("touch -d 2020-01-01 study.nb");
     lane.commit(&[]);
     assert_eq!(lane.git("show HEAD:study.nb"), "code", "git alone would lose it");
     main.must("ownenv remove work --yes");
     main.sh("ownenv restore").exited(0).says("the saved one is");
-    assert_eq!(lane.must("cat study.nb.* target/release/results.csv"), "code\noutput\n1");
+    assert_eq!(lane.must("cat study.nb.*"), "code\noutput");
+}
+
+#[test]
+fn a_target_that_is_not_cargos_is_saved() {
+    let main = repository(&[]);
+    let lane = main.worktree("work");
+    lane.write(&[("target/release/results.csv", "1")]);
+    main.must("ownenv remove work --yes && ownenv restore");
+    assert_eq!(lane.read("target/release/results.csv"), "1");
 }
 
 #[test]

@@ -146,7 +146,7 @@ fn a_virtual_environment() {
 }
 
 #[test]
-fn agreement_with_manifest_and_lock() {
+fn agreement_with_declared_dependencies() {
     let transcript = session(
         PYTHON,
         VENV,

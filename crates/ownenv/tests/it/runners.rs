@@ -86,35 +86,70 @@ fn node_test() {
     main.is_falsely_green("node --test").ownenv("diff node --test").exited(97);
 }
 
-#[test]
-fn cargo_test_and_nextest() {
-    let documented = "/// ```\n/// assert!(true);\n/// ```\npub const RATE: u32 = 20;\n";
-    let main =
-        repository(&[RUST, &[("src/tax.rs", documented)]].concat()).provisioned("cargo generate-lockfile --offline");
-    main.ownenv("run cargo test -q").proven(0).has(json!({ "tests": { "passed": 3, "failed": 0, "skipped": 0 } }));
-    main.write(&[("src/tax.rs", &format!("\n\n{}", documented.replace("20", "2000")))]);
-    names(&main, "cargo test -q", "rate");
-    names(main.write(RUST_BUG), "cargo nextest run", "shop rate");
-    reruns_one(&main, "cargo nextest run");
-    main.write(&[("src/tax.rs", "not Rust")]).ownenv("diff").exited(97);
+const DOCUMENTED: &str = "/// ```\n/// assert!(true);\n/// ```\npub const RATE: u32 = 20;\n";
+
+/// A crate with two tests and a doctest.
+fn documented_crate() -> Dir {
+    repository(&[RUST, &[("src/tax.rs", DOCUMENTED)]].concat()).provisioned("cargo generate-lockfile --offline")
 }
 
 #[test]
-fn a_junit_report_counts_only_if_it_is_whole_and_new() {
-    let report =
-        |inside: &str| format!("<testsuite><testcase classname='tax' name='rate'>{inside}</testcase></testsuite>");
-    let main = repository(&[
-        ("results.xml", &report("")),
-        ("job", "#!/bin/sh\nmkdir -p build; cat results.xml >build/junit.xml\n"),
-    ]);
-    let command = "--junit build/junit.xml ./job";
-    main.ownenv(&format!("diff {command}")).exited(0);
-    names(main.write(&[("results.xml", &report("<failure>2000</failure>"))]), command, "tax::rate");
-    main.write(&[("results.xml", &report("")[..50])]).ownenv(&format!("diff {command}")).exited(97);
-    main.write(&[("build/junit.xml", &report(""))])
+fn cargo_test() {
+    let main = documented_crate();
+    main.ownenv("run cargo test -q").proven(0).has(json!({ "tests": { "passed": 3, "failed": 0, "skipped": 0 } }));
+    main.write(&[("src/tax.rs", &format!("\n\n{}", DOCUMENTED.replace("20", "2000")))]);
+    names(&main, "cargo test -q", "rate");
+}
+
+#[test]
+fn nextest() {
+    let main = documented_crate();
+    names(main.write(RUST_BUG), "cargo nextest run", "shop rate");
+    reruns_one(&main, "cargo nextest run");
+}
+
+#[test]
+fn a_crate_that_does_not_compile_is_unproven() {
+    let main = documented_crate();
+    main.write(&[("src/tax.rs", "not Rust")]).ownenv("diff").exited(97);
+}
+
+const JUNIT_JOB: &str = "--junit build/junit.xml ./job";
+
+fn junit(inside: &str) -> String {
+    format!("<testsuite><testcase classname='tax' name='rate'>{inside}</testcase></testsuite>")
+}
+
+/// A repository whose `job` gives `results.xml` as its report.
+fn reporting_junit() -> Dir {
+    repository(&[("results.xml", &junit("")), ("job", "#!/bin/sh\nmkdir -p build; cat results.xml >build/junit.xml\n")])
+}
+
+#[test]
+fn a_junit_report_names_the_regression() {
+    let main = reporting_junit();
+    main.ownenv(&format!("diff {JUNIT_JOB}")).exited(0);
+    names(main.write(&[("results.xml", &junit("<failure>2000</failure>"))]), JUNIT_JOB, "tax::rate");
+}
+
+#[test]
+fn a_junit_report_that_is_cut_off_is_unproven() {
+    let main = reporting_junit();
+    main.write(&[("results.xml", &junit("")[..50])]).ownenv(&format!("diff {JUNIT_JOB}")).exited(97);
+}
+
+#[test]
+fn a_junit_report_that_the_run_did_not_write_is_unproven() {
+    let main = reporting_junit();
+    main.write(&[("build/junit.xml", &junit(""))])
         .ownenv("diff --junit build/junit.xml cat app.txt")
         .exited(97)
         .says("earlier run");
     main.ownenv("diff --junit absent.xml cat app.txt").exited(97).says("was not written");
+}
+
+#[test]
+fn a_command_without_a_report_is_unproven() {
+    let main = reporting_junit();
     main.ownenv("diff cat app.txt").exited(97).says("--junit");
 }

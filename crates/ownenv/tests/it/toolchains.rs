@@ -99,7 +99,7 @@ fn the_default_command_names_the_projects_that_it_leaves_out() {
 }
 
 #[test]
-fn a_uv_workspace_beside_a_node_project_and_test_data() {
+fn each_project_of_a_mixed_repository_has_its_own_environment() {
     let main = repository(&[
         (
             "api/pyproject.toml",
@@ -129,54 +129,70 @@ fn a_uv_workspace_beside_a_node_project_and_test_data() {
 }
 
 #[test]
-fn tox_and_nox_are_no_false_alarm() {
-    let noxfile = "import nox\n\n@nox.session(venv_backend='uv')\ndef tests(session):\n    session.install('.', 'pytest')\n    session.run('pytest')\n";
-    let lane = shop(&[("tox.ini", "[testenv]\ndeps = pytest\ncommands = pytest\n"), ("noxfile.py", noxfile)])
-        .new_worktree("work");
+fn tox_is_no_false_alarm() {
+    let lane = shop(&[("tox.ini", "[testenv]\ndeps = pytest\ncommands = pytest\n")]).new_worktree("work");
     lane.ownenv("run tox -e py").proven(0);
-    lane.ownenv("run nox").proven(0);
-}
-
-fn node_managers() -> impl Iterator<Item = Dir> {
-    let by_protocol = NODE[0].1.replace("\"*\"", "\"workspace:*\"");
-    let berry = |linker: &str| {
-        let files = [(".yarnrc.yml", &*format!("nodeLinker: {linker}\nenableTelemetry: false\n")), ("yarn.lock", "")];
-        let main = with(NODE, &files).with_first_on_path(&tools().join("berry/node_modules/.bin"));
-        main.provisioned("printf '.yarn\\n.pnp.*\\n' >>.gitignore && yarn install")
-    };
-    [
-        with(NODE, &[]).provisioned("npm install"),
-        with(NODE, &[("package.json", &by_protocol), ("pnpm-workspace.yaml", "packages:\n  - packages/*\n")])
-            .provisioned("pnpm install"),
-        with(NODE, &[]).provisioned("yarn install"),
-        berry("node-modules"),
-        berry("pnp"),
-    ]
-    .into_iter()
 }
 
 #[test]
-fn npm_pnpm_and_yarn_with_a_borrowed_node_modules() {
-    for main in node_managers() {
-        main.new_worktree("twin").follows_its_sources(NODE_BUG, 1);
-        if main.has(".pnp.cjs") {
-            main.broken(NODE_BUG).ownenv("run").found(98, "env_missing");
-            continue;
-        }
-        let lane = main.worktree_at("work", ".worktrees/work");
-        lane.write(NODE_BUG).is_falsely_green("node --test tax.test.js").ownenv("run").found(98, "env_missing");
-        let before = main.at("node_modules").snapshot();
-        for (borrow, code) in [
-            ("ln -s ../../node_modules .", "env_shared"),
-            ("mkdir -p node_modules/@shop && ln -s ../../../../packages/tax node_modules/@shop/", "foreign_path"),
-            ("cp -rL ../../node_modules .", "stale_install"),
-        ] {
-            lane.is_falsely_green(&format!("rm -rf node_modules && {borrow} && node --test tax.test.js"));
-            lane.follow_remedy(&lane.ownenv("run").found(98, code));
-            lane.ownenv("run").proven(1);
-        }
-        assert!(before == main.at("node_modules").snapshot());
+fn nox_is_no_false_alarm() {
+    let noxfile = "import nox\n\n@nox.session(venv_backend='uv')\ndef tests(session):\n    session.install('.', 'pytest')\n    session.run('pytest')\n";
+    let lane = shop(&[("noxfile.py", noxfile)]).new_worktree("work");
+    lane.ownenv("run nox").proven(0);
+}
+
+/// The Node workspace under Yarn 4, with this `nodeLinker`.
+fn yarn_berry(linker: &str) -> Dir {
+    let files = [(".yarnrc.yml", &*format!("nodeLinker: {linker}\nenableTelemetry: false\n")), ("yarn.lock", "")];
+    let main = with(NODE, &files).with_first_on_path(&tools().join("berry/node_modules/.bin"));
+    main.provisioned("printf '.yarn\\n.pnp.*\\n' >>.gitignore && yarn install")
+}
+
+/// Shows each way to borrow the primary's `node_modules` as a trap, then its refusal, then that the remedy works.
+fn refuses_a_borrowed_node_modules(main: &Dir) {
+    main.new_worktree("twin").follows_its_sources(NODE_BUG, 1);
+    let lane = main.worktree_at("work", ".worktrees/work");
+    lane.write(NODE_BUG).is_falsely_green("node --test tax.test.js").ownenv("run").found(98, "env_missing");
+    let before = main.at("node_modules").snapshot();
+    for (borrow, code) in [
+        ("ln -s ../../node_modules .", "env_shared"),
+        ("mkdir -p node_modules/@shop && ln -s ../../../../packages/tax node_modules/@shop/", "foreign_path"),
+        ("cp -rL ../../node_modules .", "stale_install"),
+    ] {
+        lane.is_falsely_green(&format!("rm -rf node_modules && {borrow} && node --test tax.test.js"));
+        lane.follow_remedy(&lane.ownenv("run").found(98, code));
+        lane.ownenv("run").proven(1);
     }
+    assert!(before == main.at("node_modules").snapshot());
+}
+
+#[test]
+fn npm_with_a_borrowed_node_modules() {
+    refuses_a_borrowed_node_modules(&repository(NODE).provisioned("npm install"));
+}
+
+#[test]
+fn pnpm_with_a_borrowed_node_modules() {
+    let by_protocol = NODE[0].1.replace("\"*\"", "\"workspace:*\"");
+    let main = with(NODE, &[("package.json", &by_protocol), ("pnpm-workspace.yaml", "packages:\n  - packages/*\n")]);
+    refuses_a_borrowed_node_modules(&main.provisioned("pnpm install"));
+}
+
+#[test]
+fn yarn_classic_with_a_borrowed_node_modules() {
+    refuses_a_borrowed_node_modules(&repository(NODE).provisioned("yarn install"));
+}
+
+#[test]
+fn yarn_berry_with_a_borrowed_node_modules() {
+    refuses_a_borrowed_node_modules(&yarn_berry("node-modules"));
+}
+
+#[test]
+fn yarn_pnp_without_an_install_is_refused() {
+    let main = yarn_berry("pnp");
+    main.new_worktree("twin").follows_its_sources(NODE_BUG, 1);
+    main.broken(NODE_BUG).ownenv("run").found(98, "env_missing");
 }
 
 #[test]
@@ -202,17 +218,27 @@ fn node_modules_behind_the_lock_or_the_manifest_is_refused() {
     }
 }
 
-#[test]
-fn node_path_and_a_primary_that_collects_nested_worktrees() {
+/// A repository whose test finds its module through a `NODE_PATH` that names the primary checkout.
+fn with_node_path() -> Dir {
     let main = repository(&[
         ("lib/rate.js", "module.exports = 20;"),
         ("a.test.js", "require('assert').equal(require('rate'), 20);"),
     ]);
-    let main = main.with("NODE_PATH", main.path.join("lib"));
+    main.with("NODE_PATH", main.path.join("lib"))
+}
+
+#[test]
+fn a_node_path_into_another_checkout_is_dropped() {
+    let main = with_node_path();
     main.broken(&[("lib/rate.js", "module.exports = 2;")])
         .is_falsely_green("node a.test.js")
         .ownenv("run node a.test.js")
         .proven(1);
+}
+
+#[test]
+fn a_primary_that_collects_the_tests_of_a_nested_worktree_leaks() {
+    let main = with_node_path();
     main.ownenv("run node --test").proven(0);
     main.worktree_at("inner", "scratch/inner");
     main.ownenv("run node --test").found(99, "foreign_read");

@@ -1,7 +1,7 @@
 //! What only shows while the command runs, and what `run` passes through.
 
 use ownenv_testkit::projects::{NODE, PYTHON_BUG, UV_SYNC};
-use ownenv_testkit::{helper, wait_until};
+use ownenv_testkit::{Dir, Ran, helper, wait_until};
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -36,7 +36,7 @@ fn both_witnesses_see_an_import_from_another_checkout_in_any_child() {
 }
 
 #[test]
-fn the_runtime_witness_sees_node_and_keeps_a_sitecustomize() {
+fn the_runtime_witness_sees_node() {
     let main = repository(&[NODE, &[("rate.mjs", "export default 20;")]].concat()).provisioned("npm install");
     let lane = main.new_worktree("work");
     for code in ["require('DIR/packages/tax')", "import('DIR/rate.mjs')", "fs.promises.readFile('DIR/app.txt')"] {
@@ -44,6 +44,10 @@ fn the_runtime_witness_sees_node_and_keeps_a_sitecustomize() {
         run(main.text()).found(99, "foreign_read");
         run(lane.text()).proven(0);
     }
+}
+
+#[test]
+fn the_runtime_witness_keeps_a_sitecustomize() {
     let plain =
         repository(&[("lib/sitecustomize.py", "print('customized')"), ("job.py", "")]).with("PYTHONPATH", "lib");
     plain.ownenv("run --witness runtime python3 job.py").proven(0).says("customized");
@@ -64,7 +68,7 @@ fn a_file_is_judged_by_its_real_path_however_it_is_named() {
 }
 
 #[test]
-fn a_second_clone_is_another_checkout_and_an_unrelated_repository_is_not() {
+fn of_other_repositories_only_an_earlier_clone_is_another_checkout() {
     let main = repository(&[]);
     main.must("git clone -q . ../clone && git init -q ../other && echo x >../other/x && git -C ../other add x && git -C ../other commit -qm x");
     main.ownenv("run cat app.txt ../clone/app.txt").found(99, "foreign_read");
@@ -185,22 +189,40 @@ fn what_outlives_ownenv_can_still_open_files() {
 }
 
 #[test]
-fn status_signal_arguments_and_streams_pass_through() {
+fn a_command_runs_as_it_would_without_ownenv() {
     let main = repository(&[("job", "#!/bin/sh\ncat; printf '<%s>' \"$@\"; echo aside >&2; exit 42\n")]);
     let ran = main.exec(&["ownenv", "-q", "run", "./job", "--json", "a b", ""], "typed").exited(42);
     assert_eq!((&*ran.out, &*ran.err), ("typed<--json><a b><>", "aside\n"));
+}
+
+#[test]
+fn a_fatal_signal_passes_through() {
+    let main = repository(&[]);
     main.ownenv("run sh -c 'kill -TERM $$'").exited(-15);
+}
+
+#[test]
+fn a_command_that_cannot_start_has_the_shells_exit_code() {
+    let main = repository(&[]);
     main.ownenv("run ./app.txt").exited(126);
     main.ownenv("run no-such-command").exited(127);
 }
 
+/// Runs a command under `ownenv run` on a terminal. `script` has pairs of what to wait for and what to type.
+fn on_a_terminal(dir: &Dir, script: &str, command: &str) -> Ran {
+    dir.with("TERM", "xterm").sh(&format!("python3 {} {script} -- ownenv run {command}", helper("terminal.py")))
+}
+
 #[test]
-fn the_command_has_the_terminal_and_ctrl_c_leaves_no_orphan() {
+fn the_command_has_the_terminal() {
     let main = shop(&[("tests/test_stop.py", "def test_stop():\n    breakpoint()\n")]);
-    let typed = |script: &str, command: &str| {
-        main.with("TERM", "xterm").sh(&format!("python3 {} {script} -- ownenv run {command}", helper("terminal.py")))
-    };
-    typed("'(Pdb)' 'print(6 * 7); exit\n' 42 'c\n'", "pytest").exited(0).says("\x1b[32m");
-    typed("ready \"$(printf '\\003')\"", "sh -c 'sleep 300 & echo $! >../orphan; echo ready; wait'").exited(130);
+    on_a_terminal(&main, "'(Pdb)' 'print(6 * 7); exit\n' 42 'c\n'", "pytest").exited(0).says("\x1b[32m");
+}
+
+#[test]
+fn ctrl_c_leaves_no_orphan() {
+    let main = shop(&[]);
+    on_a_terminal(&main, "ready \"$(printf '\\003')\"", "sh -c 'sleep 300 & echo $! >../orphan; echo ready; wait'")
+        .exited(130);
     assert_ne!(main.sh("kill -0 $(cat ../orphan)").code, 0, "the orphan lives");
 }
