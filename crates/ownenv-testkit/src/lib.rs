@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 #![expect(clippy::disallowed_methods, reason = "tests start programs as a user would, and not through ownenv")]
 
+mod caches;
 mod gitea;
 mod mock;
 pub mod projects;

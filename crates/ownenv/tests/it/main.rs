@@ -24,7 +24,7 @@ use ownenv_testkit::projects::{PYTHON, UV_SYNC};
 use ownenv_testkit::{Dir, Files};
 
 fn repository(files: Files) -> Dir {
-    Dir::repository(env!("CARGO_BIN_EXE_ownenv"), files)
+    Dir::repository(env!("CARGO_BIN_EXE_ownenv"), files).with_shared_caches()
 }
 
 /// A uv project whose primary checkout is healthy. `files` add to or replace the usual ones.
