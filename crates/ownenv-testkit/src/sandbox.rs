@@ -42,11 +42,12 @@ pub fn helper(name: &str) -> String {
 
 #[track_caller]
 pub fn wait_until(mut holds: impl FnMut() -> bool) {
-    // Gitea checks every open pull request again after a merge, which takes minutes on a busy machine.
-    let deadline = Instant::now() + Duration::from_secs(360);
+    let (deadline, mut pause) = (Instant::now() + Duration::from_secs(120), Duration::from_millis(5));
     while !holds() {
         assert!(Instant::now() < deadline, "waited in vain");
-        std::thread::sleep(Duration::from_millis(10));
+        std::thread::sleep(pause);
+        // Asking often would take the processor from what is being waited for.
+        pause = (pause * 3 / 2).min(Duration::from_millis(100));
     }
 }
 

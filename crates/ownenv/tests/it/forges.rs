@@ -22,10 +22,11 @@ fn of_ninety_worktrees_exactly_the_finished_ones_are_removable() {
         .map(|at| if at < 80 { main.working(&format!("b{at}")) } else { main.worktree(&format!("b{at}")) })
         .collect();
     main.git("push -q --all origin");
-    let numbers: Vec<_> = (0..66).map(|at| hosted.propose(&format!("b{at}"), "main")).collect();
-    for at in 0..50 {
-        hosted.merge(numbers[at], ["merge", "squash", "rebase"][at % 3]);
-    }
+    // After a merge Gitea checks every open pull request again, so none is open yet.
+    let mut numbers: Vec<_> = (0..50)
+        .map(|at| hosted.merge(hosted.propose(&format!("b{at}"), "main"), ["merge", "squash", "rebase"][at % 3]))
+        .collect();
+    numbers.extend((50..66).map(|at| hosted.propose(&format!("b{at}"), "main")));
     lanes[42..46].iter().for_each(|lane| _ = lane.write(&[("draft", "")]));
     lanes[46..50].iter().for_each(|lane| _ = lane.commit(&[("afterthought", "")]));
     numbers[58..]
