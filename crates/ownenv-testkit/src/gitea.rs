@@ -35,8 +35,10 @@ static SERVER: LazyLock<Server> = LazyLock::new(|| {
     std::fs::write(home.join("app.ini"), settings).unwrap();
     // Gitea will not run as root, and another user may be unable to reach it where it is installed.
     std::fs::copy(tools().join("bin/gitea"), home.join("gitea")).unwrap();
-    for path in [home.clone(), home.join("app.ini")].iter().filter(|_| is_root) {
-        std::os::unix::fs::chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
+    if is_root {
+        for path in [&home, &home.join("app.ini")] {
+            std::os::unix::fs::chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
+        }
     }
     let shell = |script: &str| {
         let mut command = Command::new("sh");

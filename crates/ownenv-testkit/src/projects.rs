@@ -59,9 +59,9 @@ impl Dir {
 
     /// A worktree with no environment, whose one test must fail.
     pub fn broken(&self, bug: Files) -> Self {
-        let lane = self.worktree("work");
-        lane.commit(bug);
-        lane
+        let worktree = self.worktree("work");
+        worktree.commit(bug);
+        worktree
     }
 
     /// The trap: without ownenv, this line passes.

@@ -50,8 +50,9 @@ impl Ran {
     /// The codes of the findings that are errors, without repeats.
     pub fn errors(&self) -> Vec<String> {
         let document = self.json();
-        let errors = document["findings"].as_array().into_iter().flatten().filter(|it| it["severity"] == "error");
-        let mut codes: Vec<String> = errors.filter_map(|it| Some(it["code"].as_str()?.into())).collect();
+        let errors =
+            document["findings"].as_array().into_iter().flatten().filter(|finding| finding["severity"] == "error");
+        let mut codes: Vec<String> = errors.filter_map(|error| Some(error["code"].as_str()?.into())).collect();
         codes.dedup();
         codes
     }

@@ -181,15 +181,19 @@ impl Dir {
     /// The mode and bytes of every file and the target of every link, but for git's and Python's own.
     pub fn snapshot(&self) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
         let entries = walkdir::WalkDir::new(&self.path).into_iter();
-        let entries = entries.filter_entry(|it| it.file_name() != ".git" && it.file_name() != "__pycache__").flatten();
-        let state = |it: walkdir::DirEntry| {
-            let content = it
+        let entries =
+            entries.filter_entry(|entry| entry.file_name() != ".git" && entry.file_name() != "__pycache__").flatten();
+        let state = |entry: walkdir::DirEntry| {
+            let content = entry
                 .path()
                 .read_link()
-                .map_or_else(|_| std::fs::read(it.path()).unwrap(), |to| to.into_os_string().into_encoded_bytes());
-            (it.path().strip_prefix(&self.path).unwrap().into(), (it.metadata().unwrap().permissions().mode(), content))
+                .map_or_else(|_| std::fs::read(entry.path()).unwrap(), |to| to.into_os_string().into_encoded_bytes());
+            (
+                entry.path().strip_prefix(&self.path).unwrap().into(),
+                (entry.metadata().unwrap().permissions().mode(), content),
+            )
         };
-        entries.filter(|it| !it.file_type().is_dir()).map(state).collect()
+        entries.filter(|entry| !entry.file_type().is_dir()).map(state).collect()
     }
 
     pub fn command(&self, words: &[impl AsRef<OsStr>]) -> Command {
@@ -254,11 +258,11 @@ impl Dir {
 
     /// A worktree on a new branch beside this checkout, made with plain git.
     pub fn worktree(&self, branch: &str) -> Self {
-        self.worktree_at(branch, self.top.join("lanes").join(branch))
+        self.worktree_at(branch, self.top.join("worktrees").join(branch))
     }
 
     pub fn worktree_at(&self, branch: &str, path: impl AsRef<Path>) -> Self {
-        let lane = self.at(path);
+        let worktree = self.at(path);
         self.exec(
             &[
                 "git".as_ref(),
@@ -266,12 +270,12 @@ impl Dir {
                 "add".as_ref(),
                 "-b".as_ref(),
                 branch.as_ref(),
-                lane.path.as_os_str(),
+                worktree.path.as_os_str(),
             ],
             "",
         )
         .exited(0);
-        lane
+        worktree
     }
 
     /// A worktree from `ownenv new`, with no finding.
@@ -283,11 +287,11 @@ impl Dir {
 
     /// A worktree with two commits of its own.
     pub fn working(&self, branch: &str) -> Self {
-        let lane = self.worktree(branch);
+        let worktree = self.worktree(branch);
         for part in ["a", "b"] {
-            lane.commit(&[(&format!("{branch}-{part}.txt"), branch)]);
+            worktree.commit(&[(&format!("{branch}-{part}.txt"), branch)]);
         }
-        lane
+        worktree
     }
 
     /// Brings a branch into this checkout's by `merge`, `squash` or `rebase`.
@@ -301,14 +305,14 @@ impl Dir {
 
     /// A worktree whose branch has been squashed into this checkout's.
     pub fn finished(&self, branch: &str) -> Self {
-        let lane = self.working(branch);
+        let worktree = self.working(branch);
         self.land(branch, "squash");
-        lane
+        worktree
     }
 
     /// A worktree's row in the audit.
     #[track_caller]
-    pub fn audited(&self, lane: &Self) -> Value {
-        self.ownenv("audit").exited(0).row("worktrees", &lane.path)
+    pub fn audited(&self, worktree: &Self) -> Value {
+        self.ownenv("audit").exited(0).row("worktrees", &worktree.path)
     }
 }

@@ -27,8 +27,9 @@ fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     println!("| work | against | ownenv | other | ratio | memory |\n| --- | --- | --- | --- | --- | --- |");
     // `scale` takes long, and runs only by name.
-    for (_, group) in
-        GROUPS.iter().filter(|(name, _)| wanted.iter().any(|it| it == name) || wanted.is_empty() && *name != "scale")
+    for (_, group) in GROUPS
+        .iter()
+        .filter(|(name, _)| wanted.iter().any(|word| word == name) || wanted.is_empty() && *name != "scale")
     {
         group();
     }
@@ -107,24 +108,24 @@ fn suite(effort: usize) -> Dir {
 }
 
 fn run() {
-    let lane = shop(0).new_worktree("work");
+    let worktree = shop(0).new_worktree("work");
     let lines = ["ownenv run python -c 'import shop'", "uv run python -c 'import shop'"];
-    pair(&lane, ["`run` of a trivial Python command", "`uv run`"], lines, 100, &|| ());
-    let hook = lane.write(&[("../input", r#"{"cwd": ".", "tool_input": {"command": "ls -l | grep x"}}"#)]);
+    pair(&worktree, ["`run` of a trivial Python command", "`uv run`"], lines, 100, &|| ());
+    let hook = worktree.write(&[("../input", r#"{"cwd": ".", "tool_input": {"command": "ls -l | grep x"}}"#)]);
     let lines =
         ["sh -c 'exec ownenv hook pre-tool-use <../input'", "sh -c 'exec git rev-parse --show-toplevel <../input'"];
     pair(hook, ["the hook that sees every shell command", "`git rev-parse`"], lines, 300, &|| ());
-    let lane = suite(100);
+    let worktree = suite(100);
     pair(
-        &lane,
+        &worktree,
         ["`run` of 2,000 tests in 400 modules", "bare pytest"],
         ["ownenv run pytest -q", ".venv/bin/pytest -q"],
         41,
         &|| (),
     );
-    let lane = shop(2000).new_worktree("work");
-    lane.must("sleep 2 && git status && ownenv run");
-    pair(&lane, ["`verify`, 2,000 files", "`git status`"], ["ownenv verify", "git status"], 50, &|| ());
+    let worktree = shop(2000).new_worktree("work");
+    worktree.must("sleep 2 && git status && ownenv run");
+    pair(&worktree, ["`verify`, 2,000 files", "`git status`"], ["ownenv verify", "git status"], 50, &|| ());
 }
 
 fn vitest() {
@@ -135,9 +136,9 @@ fn vitest() {
             "import { test } from 'vitest';\nfor (let at = 0; at < 25; at++) test(`case ${at}`, () => {});",
         )]);
     }
-    let lane = main.provisioned("npm install").new_worktree("work");
+    let worktree = main.provisioned("npm install").new_worktree("work");
     pair(
-        &lane,
+        &worktree,
         ["`run` of vitest, 20 files", "bare vitest"],
         ["ownenv run vitest run", "node_modules/.bin/vitest run"],
         9,
@@ -146,10 +147,10 @@ fn vitest() {
 }
 
 fn cargo() {
-    let lane = repository(RUST).provisioned("cargo add -q serde_json itoa && cargo fetch -q").new_worktree("work");
-    let clean = || _ = lane.must("rm -rf target");
+    let worktree = repository(RUST).provisioned("cargo add -q serde_json itoa && cargo fetch -q").new_worktree("work");
+    let clean = || _ = worktree.must("rm -rf target");
     pair(
-        &lane,
+        &worktree,
         ["`run` of `cargo test` from clean", "bare cargo"],
         ["ownenv run cargo test", "cargo test"],
         15,
@@ -165,9 +166,9 @@ fn new() {
 }
 
 fn diff() {
-    let lane = suite(400_000);
+    let worktree = suite(400_000);
     let twice = "sh -c '.venv/bin/pytest -q && .venv/bin/pytest -q'";
-    pair(&lane, ["`diff`", "two bare runs"], ["ownenv diff pytest -q", twice], 3, &|| ());
+    pair(&worktree, ["`diff`", "two bare runs"], ["ownenv diff pytest -q", twice], 3, &|| ());
 }
 
 fn reuse() {
@@ -187,7 +188,7 @@ fn fleet() {
     let main = shop(2000);
     populate(&main, 0..90, 42);
     // Each index is refreshed once, as in a worktree that has been used. `wt list` would otherwise pay for that.
-    main.must("sleep 1; for lane in ../shop.worktrees/*; do git -C $lane status -s; done");
+    main.must("sleep 1; for worktree in ../shop.worktrees/*; do git -C $worktree status -s; done");
     for command in ["check", "audit"] {
         pair(
             &main,

@@ -137,7 +137,7 @@ fn claude_codes_hook_blocks_only_tests_that_would_run_other_code() {
         fire(&main, "PreToolUse", json!({ "cwd": dir.path, "tool_input": { "command": command } }))
     };
     before(&bare, "CI=1 uv run pytest -q | tail").exited(2).says("fix: ownenv sync");
-    before(&main, "cd ../lanes/work && python -m pytest").exited(2);
+    before(&main, "cd ../worktrees/work && python -m pytest").exited(2);
     for command in ["(cd /tmp && ls); timeout 60 pytest", "cat <<E\nx\nE\npython manage.py test"] {
         before(&bare, command).exited(2);
     }
@@ -157,30 +157,30 @@ fn a_mistyped_hook_fails_without_blocking() {
 #[test]
 fn claude_codes_hook_creates_a_leased_worktree_once() {
     let main = with_claude_hooks();
-    let lane = create_by_hook(&main);
-    assert!(create_by_hook(&main).path == lane.path && main.audited(&lane)["has_active_lease"] == true);
+    let worktree = create_by_hook(&main);
+    assert!(create_by_hook(&main).path == worktree.path && main.audited(&worktree)["has_active_lease"] == true);
 }
 
 #[test]
 fn claude_codes_hook_blocks_a_stop_until_a_run_is_proven() {
     let main = with_claude_hooks();
-    let lane = create_by_hook(&main);
-    fire(&main, "Stop", json!({ "cwd": lane.path })).exited(2);
-    fire(&main, "Stop", json!({ "cwd": lane.path, "stop_hook_active": true })).exited(0);
-    lane.ownenv("run").proven(0);
-    fire(&main, "Stop", json!({ "cwd": lane.path })).exited(0);
+    let worktree = create_by_hook(&main);
+    fire(&main, "Stop", json!({ "cwd": worktree.path })).exited(2);
+    fire(&main, "Stop", json!({ "cwd": worktree.path, "stop_hook_active": true })).exited(0);
+    worktree.ownenv("run").proven(0);
+    fire(&main, "Stop", json!({ "cwd": worktree.path })).exited(0);
 }
 
 #[test]
 fn claude_codes_hook_removes_a_worktree_once_its_work_is_committed() {
     let main = with_claude_hooks();
-    let lane = create_by_hook(&main);
-    let remove = || fire(&main, "WorktreeRemove", json!({ "worktree_path": lane.path }));
-    lane.write(&[("draft", "")]);
+    let worktree = create_by_hook(&main);
+    let remove = || fire(&main, "WorktreeRemove", json!({ "worktree_path": worktree.path }));
+    worktree.write(&[("draft", "")]);
     remove().exited(1);
-    let commit = lane.commit(&[]);
+    let commit = worktree.commit(&[]);
     remove().exited(0);
-    assert!(!lane.path.exists() && main.git("rev-parse oak") == commit);
+    assert!(!worktree.path.exists() && main.git("rev-parse oak") == commit);
 }
 
 #[test]
@@ -250,10 +250,10 @@ fn with_git_hooks() -> [Dir; 2] {
 #[test]
 fn the_git_hook_provisions_only_new_worktrees() {
     for main in with_git_hooks() {
-        let lane = main.worktree("plain");
-        lane.ownenv("run").proven(0);
-        lane.must("rm -r .venv && git switch -qc other");
-        assert!(!lane.has(".venv") && !main.new_worktree("unbuilt --no-sync").has(".venv"));
+        let worktree = main.worktree("plain");
+        worktree.ownenv("run").proven(0);
+        worktree.must("rm -r .venv && git switch -qc other");
+        assert!(!worktree.has(".venv") && !main.new_worktree("unbuilt --no-sync").has(".venv"));
     }
 }
 
@@ -273,11 +273,11 @@ fn eight_workers_each_go_round_ten_times() {
     let work = |worker: usize| {
         for round in 0..10 {
             let name = format!("w{worker}_{round}");
-            let (lane, module) = (main.activated(&main).new_worktree(&name), format!("src/shop/{name}.py"));
+            let (worktree, module) = (main.activated(&main).new_worktree(&name), format!("src/shop/{name}.py"));
             let test = format!("run python -c 'from shop.{name} import OK; assert OK'");
-            lane.write(&[(&module, "OK = 0")]).ownenv(&test).proven(1);
-            lane.commit(&[(&module, "OK = 1")]);
-            lane.ownenv(&test).proven(0);
+            worktree.write(&[(&module, "OK = 0")]).ownenv(&test).proven(1);
+            worktree.commit(&[(&module, "OK = 1")]);
+            worktree.ownenv(&test).proven(0);
             let turn = merging.lock().unwrap();
             main.land(&name, ["merge", "squash", "rebase"][round % 3]);
             drop(turn);

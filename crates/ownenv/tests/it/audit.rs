@@ -10,13 +10,13 @@ const REMOVABLE: &str = "clean_stale_removable";
 /// Does something to a finished worktree, and checks its class before and after, and that `prune` agrees.
 #[track_caller]
 fn turns(main: &Dir, name: &str, action: &str, class: &str) {
-    let lane = main.finished(name);
-    assert_eq!(main.audited(&lane)["classification"], REMOVABLE, "before {action}");
-    lane.must(action);
-    let (row, files) = (main.audited(&lane), lane.snapshot());
+    let worktree = main.finished(name);
+    assert_eq!(main.audited(&worktree)["classification"], REMOVABLE, "before {action}");
+    worktree.must(action);
+    let (row, files) = (main.audited(&worktree), worktree.snapshot());
     assert_eq!(row["classification"], class, "after {action}: {row}");
     main.ownenv("prune --yes").exited(0);
-    assert!(if class == REMOVABLE { !lane.path.exists() } else { files == lane.snapshot() }, "{action}");
+    assert!(if class == REMOVABLE { !worktree.path.exists() } else { files == worktree.snapshot() }, "{action}");
 }
 
 /// Checks each action and its class with `turns`, on a worktree of its own.
@@ -109,19 +109,19 @@ fn the_primary_checkout_is_the_control_checkout() {
 #[test]
 fn a_missing_directory_is_unsafe_until_it_is_back() {
     let main = repository(&[]);
-    let lane = main.finished("done");
-    main.must("mv ../lanes/done ../unmounted && ownenv prune --yes");
-    let row = main.audited(&lane);
+    let worktree = main.finished("done");
+    main.must("mv ../worktrees/done ../unmounted && ownenv prune --yes");
+    let row = main.audited(&worktree);
     assert_eq!((&row["classification"], &row["dirty"]), (&json!("unsafe_state"), &json!(null)));
-    main.must("mv ../unmounted ../lanes/done");
-    assert_eq!(main.audited(&lane)["removable"], true);
+    main.must("mv ../unmounted ../worktrees/done");
+    assert_eq!(main.audited(&worktree)["removable"], true);
 }
 
 #[test]
 fn new_has_a_remedy_for_a_worktree_whose_directory_was_deleted() {
     let main = repository(&[]);
     main.finished("done");
-    main.must("rm -r ../lanes/done");
+    main.must("rm -r ../worktrees/done");
     main.must(main.ownenv("new done").exited(2).json()["error"]["remedy"].as_str().unwrap());
     assert!(main.new_worktree("done").has("done-a.txt"));
 }
@@ -138,27 +138,29 @@ fn a_bare_clone_is_protected_by_its_base_branchs_settings() {
 #[test]
 fn a_process_with_its_directory_executable_or_a_file_there_keeps_it() {
     let main = repository(&[]);
-    let lane = main.finished("done");
-    lane.must("mkdir build && cp $(command -v sleep) build/");
-    for (dir, command) in
-        [(&lane, "sleep 300"), (&main, "../lanes/done/build/sleep 300"), (&main, "sleep 300 <../lanes/done/app.txt")]
-    {
+    let worktree = main.finished("done");
+    worktree.must("mkdir build && cp $(command -v sleep) build/");
+    for (dir, command) in [
+        (&worktree, "sleep 300"),
+        (&main, "../worktrees/done/build/sleep 300"),
+        (&main, "sleep 300 <../worktrees/done/app.txt"),
+    ] {
         let process = dir.spawn(command);
-        ownenv_testkit::wait_until(|| main.audited(&lane)["classification"] == "live_process");
+        ownenv_testkit::wait_until(|| main.audited(&worktree)["classification"] == "live_process");
         drop(process);
-        assert_eq!(main.audited(&lane)["removable"], true);
+        assert_eq!(main.audited(&worktree)["removable"], true);
     }
 }
 
 #[test]
 fn an_editable_install_from_another_checkout_keeps_it() {
     let main = shop(&[]);
-    let lane = main.finished("done");
-    lane.activated(&main).must("uv sync -q --active");
-    let row = main.audited(&lane);
+    let worktree = main.finished("done");
+    worktree.activated(&main).must("uv sync -q --active");
+    let row = main.audited(&worktree);
     assert_eq!(row["classification"], "unsafe_state");
     main.must(row["blockers"][0]["remedy"].as_str().unwrap());
-    assert_eq!(main.audited(&lane)["removable"], true);
+    assert_eq!(main.audited(&worktree)["removable"], true);
 }
 
 #[test]
@@ -186,7 +188,7 @@ fn work_that_only_a_submodule_holds_keeps_it() {
 fn content_has_landed_only_if_a_replay_gives_the_very_tree() {
     let main = repository(&[(".gitattributes", "ours.txt merge=ours\n"), ("ours.txt", "base\n")]);
     main.git("config merge.ours.driver true");
-    let landed_by = |lane: &Dir| main.audited(lane)["landed_by"].clone();
+    let landed_by = |worktree: &Dir| main.audited(worktree)["landed_by"].clone();
 
     let (overlapping, driven) = (main.worktree("overlapping"), main.worktree("driven"));
     overlapping.commit(&[("app.txt", &main.read("app.txt").replace("one", "1"))]);
@@ -199,11 +201,11 @@ fn content_has_landed_only_if_a_replay_gives_the_very_tree() {
     assert_eq!((landed_by(&overlapping), landed_by(&driven)), (json!("content"), json!(null)));
 
     for style in ["squash", "rebase"] {
-        let lane = main.working(style);
+        let worktree = main.working(style);
         main.land(style, style);
-        assert_eq!(landed_by(&lane), "content");
-        lane.git("revert --no-edit HEAD");
-        assert_eq!(landed_by(&lane), json!(null), "a commit that undoes a part of the {style}");
+        assert_eq!(landed_by(&worktree), "content");
+        worktree.git("revert --no-edit HEAD");
+        assert_eq!(landed_by(&worktree), json!(null), "a commit that undoes a part of the {style}");
     }
 }
 
@@ -252,7 +254,10 @@ fn age_finishes_a_review_unless_it_alone_holds_a_commit() {
     sole.commit(&[("finding.txt", "")]);
     assert_eq!(main.audited(&review)["ttl_expired"], false);
     main.write(&[("ownenv.toml", "[cleanup]\nttl = '0s'")]);
-    assert_eq!([review, sole, issue].map(|lane| main.audited(&lane)["removable"] == true), [true, false, false]);
+    assert_eq!(
+        [review, sole, issue].map(|worktree| main.audited(&worktree)["removable"] == true),
+        [true, false, false]
+    );
 }
 
 #[test]
@@ -272,8 +277,8 @@ fn a_claim_follows_its_worktree_when_that_moves() {
     let main = repository(&[]);
     main.finished("done");
     main.must("ownenv lease acquire done --owner first-owner");
-    main.git("worktree move ../lanes/done ../lanes/moved");
-    main.worktree_at("next", "../lanes/done");
+    main.git("worktree move ../worktrees/done ../worktrees/moved");
+    main.worktree_at("next", "../worktrees/done");
     main.must("ownenv lease acquire next --owner other && ownenv lease release next --owner other");
     for verb in ["acquire", "renew", "release"] {
         main.ownenv(&format!("lease {verb} done --owner other")).exited(1).says("first-owner");
@@ -294,10 +299,10 @@ fn an_expired_claim_is_gone() {
 #[test]
 fn damaged_claims_block_until_they_are_put_aside() {
     let main = repository(&[]);
-    let lane = main.finished("done");
-    let row = main.write(&[(".git/ownenv/claims.json", "{")]).audited(&lane);
+    let worktree = main.finished("done");
+    let row = main.write(&[(".git/ownenv/claims.json", "{")]).audited(&worktree);
     assert_eq!((&row["classification"], &row["has_active_lease"]), (&json!("unsafe_state"), &json!(null)));
     main.ownenv("lease acquire done --owner a").exited(2);
     main.must(row["blockers"][0]["remedy"].as_str().unwrap());
-    assert_eq!(main.audited(&lane)["removable"], true);
+    assert_eq!(main.audited(&worktree)["removable"], true);
 }

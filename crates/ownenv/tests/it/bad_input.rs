@@ -23,7 +23,7 @@ fn each_mistake_has_its_own_error() {
     main.worktree("busy");
     is_rejected(&main.at(".."), "new x", "not_a_repository", "not in a git repository");
     is_rejected(&main.at("../unborn"), "new x", "no_commit", "no commit yet");
-    is_rejected(&main, "new busy", "branch_in_use", "lanes/busy");
+    is_rejected(&main, "new busy", "branch_in_use", "worktrees/busy");
     is_rejected(&main, "new x --path ../taken", "path_taken", "taken");
     is_rejected(&main, "new -- --force", "usage", "not a valid name");
     is_rejected(&main, "new x --from nowhere", "usage", "names no commit");
@@ -69,29 +69,29 @@ fn input_past_a_limit_is_refused() {
 #[test]
 fn the_way_an_editor_saves_a_file_changes_nothing() {
     let saved = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
-    let lane = shop(&[]).new_worktree("work");
+    let worktree = shop(&[]).new_worktree("work");
     let (manifest, config) = (PYPROJECT.replace('\n', "\r\n"), saved("# ours\ntest = ['pytest', '-q']\n"));
-    lane.write(&[
+    worktree.write(&[
         ("pyproject.toml", &manifest),
         ("ownenv.toml", &config),
         (".python-version", &saved("# pinned\nCPython@3.12 \n")),
     ]);
-    lane.ownenv("run").proven(0).has(json!({ "command": ["pytest", "-q"] }));
-    lane.write(&[(".python-version", &saved("# pinned\n3.9\n"))]).ownenv("run").found(98, "interpreter_off_pin");
+    worktree.ownenv("run").proven(0).has(json!({ "command": ["pytest", "-q"] }));
+    worktree.write(&[(".python-version", &saved("# pinned\n3.9\n"))]).ownenv("run").found(98, "interpreter_off_pin");
 }
 
 #[test]
 fn hostile_names_stay_text() {
     let main = shop(&[]);
     let place = main.top.join(std::ffi::OsStr::from_bytes(b"-it's \"$(touch pwned)\"\n\x1b[2J"));
-    let lane = main.worktree_at("a'b$(x)`y`", place);
-    lane.commit(PYTHON_BUG);
+    let worktree = main.worktree_at("a'b$(x)`y`", place);
+    worktree.commit(PYTHON_BUG);
     for command in ["run", "doctor", "check", "audit --verbose", "prune"] {
-        let ran = lane.sh(&format!("ownenv --color always {command}"));
+        let ran = worktree.sh(&format!("ownenv --color always {command}"));
         assert!(!format!("{}{}", ran.out, ran.err).contains("\x1b[2J"), "{ran}");
     }
-    main.follow_remedy(&lane.ownenv("run").found(98, "env_missing"));
-    assert!(lane.has(".venv") && !main.has("pwned"));
+    main.follow_remedy(&worktree.ownenv("run").found(98, "env_missing"));
+    assert!(worktree.has(".venv") && !main.has("pwned"));
 }
 
 #[test]

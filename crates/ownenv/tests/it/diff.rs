@@ -12,7 +12,7 @@ fn test(body: &str) -> String {
     format!("import os, pathlib, pytest, time\nfrom shop.tax import RATE\n\ndef test_it():\n    {body}\n")
 }
 
-fn worktrees(dir: &Dir) -> usize {
+fn count_worktrees(dir: &Dir) -> usize {
     dir.git("worktree list").lines().count()
 }
 
@@ -24,8 +24,9 @@ fn with_old_failures() -> Dir {
 #[test]
 fn old_failures_are_no_regression() {
     let main = with_old_failures();
-    let lane = main.new_worktree("work");
-    lane.ownenv("diff")
+    let worktree = main.new_worktree("work");
+    worktree
+        .ownenv("diff")
         .exited(0)
         .has(json!({ "verdict": "no_regression", "regressions": [], "base_commit": main.git("rev-parse HEAD") }));
 }
@@ -33,17 +34,17 @@ fn old_failures_are_no_regression() {
 #[test]
 fn a_regression_is_found_where_equal_counts_hide_it() {
     let main = with_old_failures();
-    let lane = main.new_worktree("work");
-    lane.write(PYTHON_BUG).git("add src");
-    for side in [&main, &lane] {
+    let worktree = main.new_worktree("work");
+    worktree.write(PYTHON_BUG).git("add src");
+    for side in [&main, &worktree] {
         side.sh(".venv/bin/pytest").says("2 failed, 1 passed");
     }
-    let before = lane.must("git status --porcelain; git ls-files --stage");
+    let before = worktree.must("git status --porcelain; git ls-files --stage");
     let lists = json!({ "regressions": [RATE], "fixed": ["tests/test_swap.py::test_it"], "still_failing": ["tests/test_old.py::test_it"] });
-    let report = lane.ownenv("diff").exited(1).has(lists).json();
-    lane.sh(report["rerun"].as_str().unwrap()).exited(1).says("1 failed in");
-    assert!(lane.sh("ownenv diff").says("assert 2000 == 20").out.starts_with("1 regression"));
-    assert_eq!((lane.must("git status --porcelain; git ls-files --stage"), worktrees(&main)), (before, 2));
+    let report = worktree.ownenv("diff").exited(1).has(lists).json();
+    worktree.sh(report["rerun"].as_str().unwrap()).exited(1).says("1 failed in");
+    assert!(worktree.sh("ownenv diff").says("assert 2000 == 20").out.starts_with("1 regression"));
+    assert_eq!((worktree.must("git status --porcelain; git ls-files --stage"), count_worktrees(&main)), (before, 2));
 }
 
 /// A worktree with two more tests that pass, in `test_a.py` and `test_b.py`.
@@ -53,19 +54,21 @@ fn with_two_more_tests() -> Dir {
 
 #[test]
 fn a_silenced_test_is_missing() {
-    let lane = with_two_more_tests();
-    lane.write(&[("tests/test_a.py", &test("pytest.skip()"))])
+    let worktree = with_two_more_tests();
+    worktree
+        .write(&[("tests/test_a.py", &test("pytest.skip()"))])
         .is_falsely_green("rm tests/test_b.py && .venv/bin/pytest");
     let missing = json!({ "missing": ["tests/test_a.py::test_it", "tests/test_b.py::test_it"] });
-    lane.ownenv("diff").exited(1).has(missing.clone());
-    lane.ownenv("diff --allow-missing").exited(0).has(missing);
+    worktree.ownenv("diff").exited(1).has(missing.clone());
+    worktree.ownenv("diff --allow-missing").exited(0).has(missing);
 }
 
 #[test]
 fn a_collection_error_is_a_regression() {
-    let lane = with_two_more_tests();
-    lane.write(&[("tests/test_a.py", &test("pytest.skip()"))]);
-    lane.write(&[("tests/test_b.py", "import nothing")])
+    let worktree = with_two_more_tests();
+    worktree.write(&[("tests/test_a.py", &test("pytest.skip()"))]);
+    worktree
+        .write(&[("tests/test_b.py", "import nothing")])
         .ownenv("diff --allow-missing")
         .exited(1)
         .has(json!({ "regressions": ["tests/test_b.py"] }));
@@ -74,23 +77,29 @@ fn a_collection_error_is_a_regression() {
 #[test]
 fn a_side_that_dies_stops_early_or_cannot_be_built_is_unproven() {
     let main = shop(&[]);
-    let lane = main.new_worktree("work");
-    lane.write(&[("tests/test_a.py", &test("os._exit(0)"))]).is_falsely_green(".venv/bin/pytest");
-    lane.ownenv("diff --allow-missing").exited(97).says("died");
-    lane.write(&[("tests/test_a.py", &test("pytest.exit(returncode=0)"))]).is_falsely_green(".venv/bin/pytest");
-    lane.ownenv("diff --allow-missing pytest tests/test_a.py").exited(97).says("stopped early");
-    lane.write(&[("tests/test_a.py", &test("assert False"))]).ownenv("diff pytest -x").exited(97).says("stopped early");
-    lane.ownenv("diff pytest -k nothing").exited(97).says("no test was collected");
-    lane.ownenv("diff sh -c 'pytest tests/test_tax.py && ! test -e tests/test_a.py'")
+    let worktree = main.new_worktree("work");
+    worktree.write(&[("tests/test_a.py", &test("os._exit(0)"))]).is_falsely_green(".venv/bin/pytest");
+    worktree.ownenv("diff --allow-missing").exited(97).says("died");
+    worktree.write(&[("tests/test_a.py", &test("pytest.exit(returncode=0)"))]).is_falsely_green(".venv/bin/pytest");
+    worktree.ownenv("diff --allow-missing pytest tests/test_a.py").exited(97).says("stopped early");
+    worktree
+        .write(&[("tests/test_a.py", &test("assert False"))])
+        .ownenv("diff pytest -x")
+        .exited(97)
+        .says("stopped early");
+    worktree.ownenv("diff pytest -k nothing").exited(97).says("no test was collected");
+    worktree
+        .ownenv("diff sh -c 'pytest tests/test_tax.py && ! test -e tests/test_a.py'")
         .exited(97)
         .says("no test failed here");
-    let unbuildable = lane.commit(&[("pyproject.toml", &PYPROJECT.replace("buildapi", "nothing"))]);
-    lane.write(&[("pyproject.toml", PYPROJECT)])
+    let unbuildable = worktree.commit(&[("pyproject.toml", &PYPROJECT.replace("buildapi", "nothing"))]);
+    worktree
+        .write(&[("pyproject.toml", PYPROJECT)])
         .ownenv(&format!("diff --base {unbuildable}"))
         .exited(97)
         .says("could not be provisioned");
     main.worktree("bare").ownenv("diff").found(98, "env_missing");
-    assert_eq!(worktrees(&main), 3);
+    assert_eq!(count_worktrees(&main), 3);
 }
 
 #[test]
@@ -98,11 +107,11 @@ fn a_baseline_that_reads_the_working_tree_is_a_leak() {
     let main = shop(&[]);
     main.commit(&[(
         "tests/conftest.py",
-        &format!("import sys\nsys.path.insert(0, '{}/lanes/work/src')\n", main.top.display()),
+        &format!("import sys\nsys.path.insert(0, '{}/worktrees/work/src')\n", main.top.display()),
     )]);
-    let lane = main.broken(PYTHON_BUG).provisioned(UV_SYNC);
+    let worktree = main.broken(PYTHON_BUG).provisioned(UV_SYNC);
     main.sh(".venv/bin/pytest").exited(1);
-    lane.ownenv("diff").found(99, "foreign_read");
+    worktree.ownenv("diff").found(99, "foreign_read");
 }
 
 #[test]
@@ -134,15 +143,15 @@ fn only_what_flakes_on_the_baseline_is_excused() {
 #[test]
 fn a_baseline_is_reused_only_on_request() {
     let main = shop(&[("ownenv.toml", "[sync]\nsetup = [['sh', '-c', 'printf . >>../built']]")]);
-    let lane = main.worktree("work").provisioned(UV_SYNC);
+    let worktree = main.worktree("work").provisioned(UV_SYNC);
     for (arguments, built) in
         [("--reuse-baseline", 1), ("--reuse-baseline", 1), ("", 2), ("--reuse-baseline pytest -q", 3)]
     {
-        lane.ownenv(&format!("diff {arguments}")).exited(0);
+        worktree.ownenv(&format!("diff {arguments}")).exited(0);
         assert_eq!(main.read("../shop.worktrees/built").len(), built, "{arguments}");
     }
-    lane.sh("ownenv diff --reuse-baseline").says(", measured 20");
-    lane.write(PYTHON_BUG).ownenv("diff --reuse-baseline").exited(1).has(json!({ "regressions": [RATE] }));
+    worktree.sh("ownenv diff --reuse-baseline").says(", measured 20");
+    worktree.write(PYTHON_BUG).ownenv("diff --reuse-baseline").exited(1).has(json!({ "regressions": [RATE] }));
 }
 
 /// A project, and a `diff` in it that has stopped in the tests of its baseline.
@@ -158,27 +167,27 @@ fn with_a_paused_diff() -> (Dir, Background) {
 fn two_diffs_do_not_collide() {
     let (main, _paused) = with_a_paused_diff();
     main.ownenv("diff").exited(0);
-    assert_eq!(worktrees(&main), 2);
+    assert_eq!(count_worktrees(&main), 2);
 }
 
 #[test]
 fn a_killed_diffs_baseline_goes_with_the_next_diff() {
     let (main, paused) = with_a_paused_diff();
-    assert_eq!(worktrees(&main), 2);
+    assert_eq!(count_worktrees(&main), 2);
     drop(paused);
     main.ownenv("diff").exited(0);
-    assert!(worktrees(&main) == 1 && !main.has("../shop.worktrees"));
+    assert!(count_worktrees(&main) == 1 && !main.has("../shop.worktrees"));
 }
 
 #[test]
 fn the_users_own_report_is_still_written_under_xdist() {
     let cases = "import pytest\nfrom shop.tax import RATE\n\n@pytest.mark.parametrize('zone', ['a - b', __file__])\ndef test_zone(zone):\n    assert RATE == 20 or '/' in zone\n";
-    let lane =
+    let worktree =
         shop(&[("pyproject.toml", &PYPROJECT.replace("\"pytest\"", "\"pytest-xdist\"")), ("tests/test_tax.py", cases)])
             .new_worktree("work");
     let lists = json!({ "regressions": ["tests/test_tax.py::test_zone[a - b]"], "missing": [] });
-    lane.write(PYTHON_BUG).ownenv("diff uv run pytest -n 2 --junitxml build/own.xml").exited(1).has(lists);
-    assert!(lane.read("build/own.xml").contains("<failure"));
+    worktree.write(PYTHON_BUG).ownenv("diff uv run pytest -n 2 --junitxml build/own.xml").exited(1).has(lists);
+    assert!(worktree.read("build/own.xml").contains("<failure"));
 }
 
 #[test]

@@ -23,15 +23,15 @@ const RESTORE: [&str; 7] = ["restore", "restoring", "rebranch", "register", "che
 
 fn furnished() -> (Dir, Dir) {
     let main = repository(&[]);
-    let lane = main.finished("done");
-    furnish(&lane);
-    (main, lane)
+    let worktree = main.finished("done");
+    furnish(&worktree);
+    (main, worktree)
 }
 
 fn survives(step: &str, before: &str, command: &str) {
     for (fault, recovery) in [("kill", "prune --yes"), ("kill", "restore done"), ("error", "prune --yes")] {
-        let (main, lane) = furnished();
-        let (files, head) = (lane.snapshot(), lane.git("rev-parse HEAD"));
+        let (main, worktree) = furnished();
+        let (files, head) = (worktree.snapshot(), worktree.git("rev-parse HEAD"));
         main.must(before);
         let struck = main.with("OWNENV_FAULT", format!("{fault}:{step}")).ownenv(command);
         assert!(struck.code == -9 || fault == "error" && struck.code > 0, "{step} was never reached: {struck}");
@@ -44,16 +44,16 @@ fn survives(step: &str, before: &str, command: &str) {
         main.git("worktree prune");
         main.ownenv(recovery);
         collect_garbage(&main);
-        if !lane.path.exists() {
+        if !worktree.path.exists() {
             main.ownenv("restore done").exited(0);
         }
-        assert!(files == lane.snapshot(), "{fault} at {step}, then {recovery}");
+        assert!(files == worktree.snapshot(), "{fault} at {step}, then {recovery}");
         assert_eq!(
-            lane.must("git rev-parse done; git status --porcelain; ls -A .."),
+            worktree.must("git rev-parse done; git status --porcelain; ls -A .."),
             format!("{head}\ndone"),
             "{fault} at {step}"
         );
-        assert_eq!(main.audited(&lane)["removable"], true, "{fault} at {step}");
+        assert_eq!(main.audited(&worktree)["removable"], true, "{fault} at {step}");
     }
 }
 
@@ -85,27 +85,27 @@ fn meanwhile<T>(main: &Dir, step: &str, action: impl FnOnce() -> T) -> T {
 fn a_file_written_at_any_step_is_kept() {
     for step in &REMOVAL[..9] {
         for name in ["new.txt", "app.txt", ".env"] {
-            let (main, lane) = furnished();
+            let (main, worktree) = furnished();
             // A writer that has the directory open follows it when it is renamed.
             meanwhile(&main, step, || {
-                main.must(&format!("cd ../lanes/done || cd ../lanes/.ownenv-*; echo late >{name}"))
+                main.must(&format!("cd ../worktrees/done || cd ../worktrees/.ownenv-*; echo late >{name}"))
             });
-            if !lane.path.exists() {
+            if !worktree.path.exists() {
                 main.must("ownenv restore");
             }
-            lane.must(&format!("grep -q late {name}*"));
+            worktree.must(&format!("grep -q late {name}*"));
         }
     }
 }
 
 #[test]
 fn a_commit_or_a_process_that_comes_late_keeps_the_worktree() {
-    let (main, lane) = furnished();
-    let process: Background = meanwhile(&main, "rescue", || lane.spawn("sleep 300"));
-    assert!(lane.has(".env"));
+    let (main, worktree) = furnished();
+    let process: Background = meanwhile(&main, "rescue", || worktree.spawn("sleep 300"));
+    assert!(worktree.has(".env"));
     drop(process);
-    let commit = meanwhile(&main, "rescue", || lane.commit(&[("late.txt", "")]));
-    assert_eq!(lane.git("rev-parse done"), commit);
+    let commit = meanwhile(&main, "rescue", || worktree.commit(&[("late.txt", "")]));
+    assert_eq!(worktree.git("rev-parse done"), commit);
 }
 
 #[test]
@@ -118,14 +118,14 @@ fn no_lease_is_granted_on_a_worktree_that_is_going() {
 #[test]
 fn two_prunes_that_race_with_leases_lose_nothing() {
     let main = repository(&[]);
-    let lanes: Vec<_> = (0..8).map(|at| main.finished(&format!("b{at}"))).collect();
-    lanes.iter().for_each(furnish);
+    let worktrees: Vec<_> = (0..8).map(|at| main.finished(&format!("b{at}"))).collect();
+    worktrees.iter().for_each(furnish);
     let mut prunes = [main.spawn("ownenv prune --yes"), main.spawn("ownenv prune --yes")];
     let granted: Vec<_> = (0..4).map(|at| main.ownenv(&format!("lease acquire b{at} --owner a")).code == 0).collect();
     assert_eq!(prunes.each_mut().map(Background::wait), [0, 0]);
-    for (at, lane) in lanes.iter().enumerate() {
-        assert_eq!(lane.path.exists(), granted.get(at) == Some(&true));
-        main.must(&format!("test -e ../lanes/b{at} || ownenv restore b{at}"));
-        assert_eq!(lane.read(".env"), "KEY=only-here");
+    for (at, worktree) in worktrees.iter().enumerate() {
+        assert_eq!(worktree.path.exists(), granted.get(at) == Some(&true));
+        main.must(&format!("test -e ../worktrees/b{at} || ownenv restore b{at}"));
+        assert_eq!(worktree.read(".env"), "KEY=only-here");
     }
 }

@@ -9,8 +9,8 @@ use crate::repository;
 const TOKEN: &str = "secret-0123456789";
 
 #[track_caller]
-fn is(main: &Dir, lane: &Dir, class: &str, number: impl Into<Value>) {
-    let row = main.audited(lane);
+fn is(main: &Dir, worktree: &Dir, class: &str, number: impl Into<Value>) {
+    let row = main.audited(worktree);
     assert_eq!((&row["classification"], &row["pr_number"]), (&json!(class), &number.into()), "{row}");
 }
 
@@ -18,7 +18,7 @@ fn is(main: &Dir, lane: &Dir, class: &str, number: impl Into<Value>) {
 fn of_ninety_worktrees_exactly_the_finished_ones_are_removable() {
     let hosted = Hosted::new(&repository(&[]));
     let main = &hosted.main;
-    let lanes: Vec<_> = (0..90)
+    let worktrees: Vec<_> = (0..90)
         .map(|at| if at < 80 { main.working(&format!("b{at}")) } else { main.worktree(&format!("b{at}")) })
         .collect();
     main.git("push -q --all origin");
@@ -27,14 +27,14 @@ fn of_ninety_worktrees_exactly_the_finished_ones_are_removable() {
         .map(|at| hosted.merge(hosted.propose(&format!("b{at}"), "main"), ["merge", "squash", "rebase"][at % 3]))
         .collect();
     numbers.extend((50..66).map(|at| hosted.propose(&format!("b{at}"), "main")));
-    lanes[42..46].iter().for_each(|lane| _ = lane.write(&[("draft", "")]));
-    lanes[46..50].iter().for_each(|lane| _ = lane.commit(&[("afterthought", "")]));
+    worktrees[42..46].iter().for_each(|worktree| _ = worktree.write(&[("draft", "")]));
+    worktrees[46..50].iter().for_each(|worktree| _ = worktree.commit(&[("afterthought", "")]));
     numbers[58..]
         .iter()
         .for_each(|number| _ = hosted.api("PATCH", &format!("pulls/{number}"), json!({ "state": "closed" })));
 
     let report = main.ownenv("audit").exited(0);
-    for (at, lane) in lanes.iter().enumerate() {
+    for (at, worktree) in worktrees.iter().enumerate() {
         let class = match at {
             0..42 => "clean_stale_removable",
             42..46 => "dirty",
@@ -42,7 +42,7 @@ fn of_ninety_worktrees_exactly_the_finished_ones_are_removable() {
             50..58 => "active_open_pr",
             _ => "active_issue_work",
         };
-        let row = report.row("worktrees", &lane.path);
+        let row = report.row("worktrees", &worktree.path);
         assert_eq!((&row["classification"], &row["pr_number"]), (&json!(class), &json!(numbers.get(at))), "{row}");
     }
     main.sh("ownenv audit").says("42 of 91 worktrees can go");
@@ -83,11 +83,13 @@ fn a_reused_name_does_not_inherit_the_old_pull_request() {
 #[test]
 fn a_pull_request_under_another_name_finishes_only_the_branch_that_was_pushed() {
     let hosted = Hosted::new(&repository(&[]));
-    let (main, lane) = (&hosted.main, hosted.main.working("local"));
-    main.must("git push -q -u origin local:public && git worktree add -q -b stacked ../lanes/stacked origin/public");
+    let (main, worktree) = (&hosted.main, hosted.main.working("local"));
+    main.must(
+        "git push -q -u origin local:public && git worktree add -q -b stacked ../worktrees/stacked origin/public",
+    );
     let number = hosted.merge(hosted.propose("public", "main"), "squash");
-    is(main, &lane, "clean_stale_removable", number);
-    is(main, &main.at(main.top.join("lanes/stacked")), "active_issue_work", Value::Null);
+    is(main, &worktree, "clean_stale_removable", number);
+    is(main, &main.at(main.top.join("worktrees/stacked")), "active_issue_work", Value::Null);
 }
 
 /// A checkout whose remote has the default branch `develop`, and the worktree of that branch.
@@ -120,20 +122,20 @@ fn a_base_branch_that_is_gone_has_a_remedy() {
 #[test]
 fn an_amended_head_has_landed_only_if_it_is_the_same_work() {
     let hosted = Hosted::new(&repository(&[]));
-    let (lane, number) = hosted.finished("fix", "rebase");
-    lane.git("commit -q --amend -m Reworded");
-    is(&hosted.main, &lane, "clean_stale_removable", number);
-    lane.must("git rm -q fix-a.txt && git commit -q --amend --no-edit");
-    is(&hosted.main, &lane, "unmerged_head", number);
+    let (worktree, number) = hosted.finished("fix", "rebase");
+    worktree.git("commit -q --amend -m Reworded");
+    is(&hosted.main, &worktree, "clean_stale_removable", number);
+    worktree.must("git rm -q fix-a.txt && git commit -q --amend --no-edit");
+    is(&hosted.main, &worktree, "unmerged_head", number);
 }
 
 #[test]
 fn a_remote_branch_that_has_moved_is_not_deleted() {
     let hosted = Hosted::new(&repository(&[]));
-    let (lane, number) = hosted.finished("fix", "squash");
-    let theirs = lane.must("git push -q origin $(git commit-tree -p HEAD -m theirs HEAD^{tree}):refs/heads/fix && git ls-remote origin fix");
+    let (worktree, number) = hosted.finished("fix", "squash");
+    let theirs = worktree.must("git push -q origin $(git commit-tree -p HEAD -m theirs HEAD^{tree}):refs/heads/fix && git ls-remote origin fix");
     hosted.main.ownenv(&format!("prune --pr {number} --yes --delete-remote")).exited(0);
-    assert!(!lane.path.exists() && hosted.main.git("ls-remote origin fix") == theirs);
+    assert!(!worktree.path.exists() && hosted.main.git("ls-remote origin fix") == theirs);
 }
 
 #[test]
@@ -171,7 +173,7 @@ fn nothing_of_a_forks_pull_request_runs_without_trust() {
 /// A checkout whose remote is a directory, with a worktree that has been squashed into it.
 struct Mocked {
     main: Dir,
-    lane: Dir,
+    worktree: Dir,
     head: String,
     merge: String,
 }
@@ -179,9 +181,9 @@ struct Mocked {
 impl Mocked {
     fn new() -> Self {
         let main = repository(&[]).with("OWNENV_FORGE_TOKEN", TOKEN);
-        let lane = main.finished("done");
+        let worktree = main.finished("done");
         main.must("git clone -q --bare . ../dev/shop.git && git remote add origin ../dev/shop.git");
-        Self { head: lane.git("rev-parse HEAD"), merge: main.git("rev-parse HEAD"), main, lane }
+        Self { head: worktree.git("rev-parse HEAD"), merge: main.git("rev-parse HEAD"), main, worktree }
     }
 
     fn asks(&self, kind: &str, mock: &Mock) -> &Dir {
@@ -193,7 +195,7 @@ impl Mocked {
     fn is_unproven(&self, kind: &str, mock: &Mock, cause: &str) {
         let ran =
             self.asks(kind, mock).ownenv("--verbose prune --yes").exited(97).says(cause).says("forge_unavailable");
-        assert!(self.lane.path.exists() && !ran.to_string().contains(TOKEN), "{ran}");
+        assert!(self.worktree.path.exists() && !ran.to_string().contains(TOKEN), "{ran}");
     }
 }
 
@@ -260,7 +262,7 @@ fn github_pages_through_a_query_that_its_schema_accepts() {
         )
     });
     let main = mocked.asks("github", &mock);
-    is(main, &mocked.lane, "clean_stale_removable", 2);
+    is(main, &mocked.worktree, "clean_stale_removable", 2);
     main.git("push -q origin done:refs/pull/2/head");
     main.new_worktree("--pr 2");
 
@@ -290,6 +292,6 @@ fn gitlabs_squash_commit_is_found_on_a_later_page_after_a_retry() {
             (true, _) => Reply::json(merged.clone()).header("X-Next-Page", "").header("X-Total", 2),
             (false, _) => Reply::json(json!([])),
         });
-    is(mocked.asks("gitlab", &mock), &mocked.lane, "clean_stale_removable", 2);
+    is(mocked.asks("gitlab", &mock), &mocked.worktree, "clean_stale_removable", 2);
     assert!(mock.take_requests()[0].path.ends_with("dev%2Fshop/merge_requests"));
 }

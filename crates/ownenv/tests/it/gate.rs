@@ -14,10 +14,14 @@ fn a_fault_in_one_worktree_does_not_stop_the_check_of_the_others() {
     main.worktree("b-odd").must("mkdir -p .venv/pyvenv.cfg");
     main.worktree("c-bare");
     main.worktree("d-linked").link(".venv", main.path.join(".venv"));
-    main.git("worktree add -q --detach ../lanes/e-detached");
+    main.git("worktree add -q --detach ../worktrees/e-detached");
     let report = main.ownenv("check").exited(1).json();
-    let found: Vec<_> =
-        report["findings"].as_array().unwrap().iter().map(|it| json!([it["code"], it["severity"]])).collect();
+    let found: Vec<_> = report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|finding| json!([finding["code"], finding["severity"]]))
+        .collect();
     let wanted = [
         ["unreadable", "error"],
         ["unreadable", "error"],
@@ -26,7 +30,7 @@ fn a_fault_in_one_worktree_does_not_stop_the_check_of_the_others() {
         ["env_missing", "warning"],
     ];
     assert_eq!(json!(found), json!(wanted));
-    main.ownenv("check healthy ../lanes/e-detached").exited(0);
+    main.ownenv("check healthy ../worktrees/e-detached").exited(0);
 }
 
 #[test]
@@ -47,50 +51,50 @@ fn only_a_landed_branch_is_stale() {
 #[test]
 fn fix_wheels_only_links_the_wheels() {
     let main = crate::provision::vendoring();
-    let lane = main.worktree("work");
+    let worktree = main.worktree("work");
     assert_eq!(main.ownenv("check").errors(), ["env_missing", "vendor_missing"]);
     assert_eq!(main.ownenv("check --fix-wheels").errors(), ["env_missing"]);
-    assert_eq!(lane.git("status --porcelain --ignored"), "!! vendor/");
+    assert_eq!(worktree.git("status --porcelain --ignored"), "!! vendor/");
 }
 
 #[test]
 fn deep_finds_an_edited_dependency() {
-    let lane = shop(&[]).with("UV_LINK_MODE", "copy").new_worktree("work");
-    lane.ownenv("check --deep").exited(0);
-    lane.must("echo >>.venv/lib/python3.12/site-packages/iniconfig/__init__.py");
-    lane.ownenv("check").exited(0);
-    lane.ownenv("check --deep").found(1, "env_modified").says("iniconfig/__init__.py");
+    let worktree = shop(&[]).with("UV_LINK_MODE", "copy").new_worktree("work");
+    worktree.ownenv("check --deep").exited(0);
+    worktree.must("echo >>.venv/lib/python3.12/site-packages/iniconfig/__init__.py");
+    worktree.ownenv("check").exited(0);
+    worktree.ownenv("check --deep").found(1, "env_modified").says("iniconfig/__init__.py");
 }
 
 #[test]
 fn commands_that_only_read_execute_nothing_of_a_worktrees() {
     let main = shop(&[]);
-    let lane = main.new_worktree("work");
+    let worktree = main.new_worktree("work");
     let plant = format!("#!/bin/sh\ntouch {}/ran\ncat\n", main.top.display());
-    lane.must("rm .venv/bin/python");
-    lane.write(&[
+    worktree.must("rm .venv/bin/python");
+    worktree.write(&[
         (".venv/bin/python", &plant),
         ("plant", &plant),
         (".gitattributes", "*.txt filter=own\n"),
-        ("app.txt", &lane.read("app.txt").to_uppercase()),
+        ("app.txt", &worktree.read("app.txt").to_uppercase()),
     ]);
-    lane.must("git config filter.own.clean ./plant && git config core.fsmonitor ./plant");
+    worktree.must("git config filter.own.clean ./plant && git config core.fsmonitor ./plant");
     for command in ["check --deep --fix-wheels", "verify", "audit"] {
-        lane.ownenv(command);
+        worktree.ownenv(command);
         assert!(!main.has("../ran"), "{command}");
     }
-    lane.git("status");
+    worktree.git("status");
     assert!(main.has("../ran"), "the plant does not work");
 }
 
 #[test]
 fn doctor_shows_what_would_be_picked() {
     let main = shop(&[(".python-version", "3.12")]);
-    let lane = main.worktree("work").provisioned("uv sync -q").activated(&main);
-    let report = lane.ownenv("doctor").found(1, "tool_missing").says("inherited_variable").json();
+    let worktree = main.worktree("work").provisioned("uv sync -q").activated(&main);
+    let report = worktree.ownenv("doctor").found(1, "tool_missing").says("inherited_variable").json();
     let stray = format!("{}/.venv/bin/pytest", main.text());
     assert_eq!(report["tools"][1], json!({ "name": "pytest", "in_environment": null, "on_path": stray }));
-    lane.sh("ownenv doctor").says(&stray).says("pin 3.12").says("shop: editable, from src");
+    worktree.sh("ownenv doctor").says(&stray).says("pin 3.12").says("shop: editable, from src");
     main.ownenv("doctor").exited(0).has(json!({ "findings": [] }));
 }
 
@@ -100,20 +104,20 @@ fn guard_stops_a_bare_pytest(python: &str) {
     let manifest = PYPROJECT.replace("\"pytest\"", "\"pytest-xdist\"");
     let files = [("pyproject.toml", &*manifest), ("conftest.py", conftest), (".python-version", python)];
     let main = repository(&[PYTHON, &files].concat()).provisioned(UV_SYNC);
-    let lane = main.broken(PYTHON_BUG);
-    lane.activated(&main).is_falsely_green("pytest");
+    let worktree = main.broken(PYTHON_BUG);
+    worktree.activated(&main).is_falsely_green("pytest");
     let main = main.provisioned("ownenv init --pytest-guard");
     main.ownenv("init --pytest-guard").has(json!({ "written": [] }));
-    lane.git("merge -q --no-edit main");
+    worktree.git("merge -q --no-edit main");
     for command in ["pytest", "pytest -n 2", "python -m pytest tests/test_tax.py"] {
-        lane.activated(&main).sh(command).exited(98).says(lane.text()).says(".venv").says("ownenv sync");
+        worktree.activated(&main).sh(command).exited(98).says(worktree.text()).says(".venv").says("ownenv sync");
         main.activated(&main).sh(command).exited(0).says("ours");
     }
-    lane.must(UV_SYNC);
-    lane.sh(".venv/bin/pytest").exited(1);
-    lane.with("PYTHONPATH", main.path.join("src")).sh(".venv/bin/pytest").exited(98);
+    worktree.must(UV_SYNC);
+    worktree.sh(".venv/bin/pytest").exited(1);
+    worktree.with("PYTHONPATH", main.path.join("src")).sh(".venv/bin/pytest").exited(98);
     let late = format!("import sys\nsys.path.append('{}/src')\n", main.text());
-    lane.write(&[("tests/test_late.py", &late)]).sh(".venv/bin/pytest").exited(98);
+    worktree.write(&[("tests/test_late.py", &late)]).sh(".venv/bin/pytest").exited(98);
 
     main.git("clone -q . ../lone");
     main.at("../lone").activated(&main).sh("pytest && rm -rf .git && pytest").exited(0);
@@ -132,7 +136,7 @@ fn the_guard_stops_a_bare_pytest_on_the_oldest_python() {
 #[test]
 fn the_guard_joins_a_conftest_that_a_second_one_would_clash_with() {
     let main = shop(&[("tests/conftest.py", "")]).provisioned("ownenv init --pytest-guard");
-    let lane = main.broken(PYTHON_BUG);
+    let worktree = main.broken(PYTHON_BUG);
     main.sh(".venv/bin/pytest --doctest-modules").exited(0);
-    lane.activated(&main).sh("pytest").exited(98);
+    worktree.activated(&main).sh("pytest").exited(98);
 }

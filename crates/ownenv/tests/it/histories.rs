@@ -8,7 +8,7 @@ use ownenv_testkit::Dir;
 
 use crate::repository;
 
-struct Lane {
+struct Worktree {
     dir: Dir,
     name: String,
     /// Commits that the base branch has not had.
@@ -23,7 +23,7 @@ struct Lane {
     removed: Option<BTreeMap<PathBuf, (u32, Vec<u8>)>>,
 }
 
-impl Lane {
+impl Worktree {
     fn is_finished(&self) -> bool {
         self.has_landed && !self.went_on && !self.is_dirty && !self.is_leased
     }
@@ -41,18 +41,18 @@ impl Lane {
     }
 }
 
-fn prune(main: &Dir, lanes: &mut [Lane]) {
-    let before: Vec<_> = lanes.iter().map(|lane| lane.dir.snapshot()).collect();
+fn prune(main: &Dir, worktrees: &mut [Worktree]) {
+    let before: Vec<_> = worktrees.iter().map(|worktree| worktree.dir.snapshot()).collect();
     let ran = main.ownenv("prune --yes").exited(0);
-    for (lane, files) in lanes.iter_mut().zip(before).filter(|(lane, _)| lane.removed.is_none()) {
+    for (worktree, files) in worktrees.iter_mut().zip(before).filter(|(worktree, _)| worktree.removed.is_none()) {
         assert_eq!(
-            !lane.dir.path.exists(),
-            lane.is_finished(),
+            !worktree.dir.path.exists(),
+            worktree.is_finished(),
             "{}: {ran}\n{}",
-            lane.name,
+            worktree.name,
             main.git("log --all --graph --oneline --stat")
         );
-        if lane.is_finished() { lane.removed = Some(files) } else { assert!(files == lane.dir.snapshot()) }
+        if worktree.is_finished() { worktree.removed = Some(files) } else { assert!(files == worktree.dir.snapshot()) }
     }
 }
 
@@ -63,10 +63,10 @@ fn play(seed: u64) {
         (state >> 33) % bound
     };
     let main = repository(&[]);
-    let lane = |at: usize| {
+    let worktree = |at: usize| {
         let name = format!("b{at}");
         let (dir, commits) = (main.worktree(&name), Vec::new());
-        Lane {
+        Worktree {
             dir,
             name,
             unlanded: 0,
@@ -78,51 +78,54 @@ fn play(seed: u64) {
             removed: None,
         }
     };
-    let mut lanes: Vec<_> = (0..3).map(lane).collect();
+    let mut worktrees: Vec<_> = (0..3).map(worktree).collect();
     for step in 0..24 {
         let at = pick(3) as usize;
-        let lane = &mut lanes[at];
-        // Each lane has a line of its own in a file that all share, so that replays have something to merge.
+        let worktree = &mut worktrees[at];
+        // Each worktree has a line of its own in a file that all share, so that replays have something to merge.
         let edit = format!(
             "echo {step} >{0}-{step}.txt && sed -i '{1}s/.*/{0} {step}/' app.txt && git add -A",
-            lane.name,
+            worktree.name,
             1 + at * 4
         );
         match pick(14) {
-            _ if lane.removed.is_some() => lane.restore(&main),
+            _ if worktree.removed.is_some() => worktree.restore(&main),
             0..=2 => {
-                lane.commit(&format!("{edit} && git commit -m {step}"));
-                lane.unlanded += 1;
+                worktree.commit(&format!("{edit} && git commit -m {step}"));
+                worktree.unlanded += 1;
             }
-            3 if !lane.commits.is_empty() => lane.commit(&format!("{edit} && git commit --amend -m {step}")),
-            4 if lane.has_landed && !lane.went_on && !lane.is_dirty => lane.commit("git revert --no-edit HEAD"),
-            5..=8 if lane.unlanded > 0 && !lane.has_landed => {
-                main.land(&lane.name, ["merge", "squash", "rebase"][pick(3) as usize]);
-                (lane.has_landed, lane.unlanded) = (true, 0);
+            3 if !worktree.commits.is_empty() => worktree.commit(&format!("{edit} && git commit --amend -m {step}")),
+            4 if worktree.has_landed && !worktree.went_on && !worktree.is_dirty => {
+                worktree.commit("git revert --no-edit HEAD")
             }
-            5 if !lane.has_landed && !lane.is_dirty => _ = lane.dir.git("rebase -q main"),
+            5..=8 if worktree.unlanded > 0 && !worktree.has_landed => {
+                main.land(&worktree.name, ["merge", "squash", "rebase"][pick(3) as usize]);
+                (worktree.has_landed, worktree.unlanded) = (true, 0);
+            }
+            5 if !worktree.has_landed && !worktree.is_dirty => _ = worktree.dir.git("rebase -q main"),
             9 if pick(2) == 0 => {
-                lane.is_dirty = lane.dir.write(&[(&format!("{}.draft", lane.name), &step.to_string())]).has("app.txt")
+                worktree.is_dirty =
+                    worktree.dir.write(&[(&format!("{}.draft", worktree.name), &step.to_string())]).has("app.txt")
             }
-            9 => _ = lane.dir.write(&[(".env", &step.to_string()), (&format!("scratch/{step}"), "")]),
+            9 => _ = worktree.dir.write(&[(".env", &step.to_string()), (&format!("scratch/{step}"), "")]),
             10 => {
                 main.must(&format!(
                     "ownenv lease {} {} --owner a",
-                    if lane.is_leased { "release" } else { "acquire" },
-                    lane.name
+                    if worktree.is_leased { "release" } else { "acquire" },
+                    worktree.name
                 ));
-                lane.is_leased ^= true;
+                worktree.is_leased ^= true;
             }
             11 => _ = main.commit(&[(&format!("main-{step}.txt"), "")]),
-            12.. => prune(&main, &mut lanes),
+            12.. => prune(&main, &mut worktrees),
             _ => {}
         }
     }
-    prune(&main, &mut lanes);
+    prune(&main, &mut worktrees);
     main.git("gc -q --prune=now");
-    for lane in &mut lanes {
-        lane.restore(&main);
-        lane.commits.iter().for_each(|commit| _ = main.git(&format!("cat-file -e {commit}")));
+    for worktree in &mut worktrees {
+        worktree.restore(&main);
+        worktree.commits.iter().for_each(|commit| _ = main.git(&format!("cat-file -e {commit}")));
     }
 }
 

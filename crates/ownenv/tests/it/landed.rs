@@ -26,8 +26,8 @@ merged() { git update-ref refs/merged main; }
 fn all_give(proof: Option<&str>, with_forge: bool, histories: &[&str]) {
     for history in histories {
         let main = repository(&[]);
-        let lane = main.worktree("work");
-        lane.must(&format!("{WORDS}{history}"));
+        let worktree = main.worktree("work");
+        worktree.must(&format!("{WORDS}{history}"));
         let _forge = with_forge.then(|| {
             let mut pull = Mock::closed_pull(1);
             (pull["merged"], pull["merge_commit_sha"]) = (json!(true), json!(main.git("rev-parse refs/merged")));
@@ -38,7 +38,7 @@ fn all_give(proof: Option<&str>, with_forge: bool, histories: &[&str]) {
             mock
         });
         for _also_from_the_cache in 0..2 {
-            let row = main.audited(&lane);
+            let row = main.audited(&worktree);
             assert_eq!((&row["landed_by"], &row["dirty"]), (&Value::from(proof), &json!(false)), "{history}\n{row}");
             assert_ne!(row["classification"], "unsafe_state", "{history}\n{row}");
         }
@@ -132,12 +132,12 @@ fn a_part_of_the_work_is_not_enough() {
 #[test]
 fn what_a_shallow_clone_could_not_see_is_not_remembered() {
     let main = repository(&[]);
-    let lane = main.worktree("work");
-    lane.must(&format!("{WORDS}add a; merge; main add b"));
+    let worktree = main.worktree("work");
+    worktree.must(&format!("{WORDS}add a; merge; main add b"));
     main.must("git rev-parse main >.git/shallow");
-    assert_eq!(main.audited(&lane)["landed_by"], Value::Null);
+    assert_eq!(main.audited(&worktree)["landed_by"], Value::Null);
     main.must("rm .git/shallow");
-    assert_eq!(main.audited(&lane)["landed_by"], "ancestor");
+    assert_eq!(main.audited(&worktree)["landed_by"], "ancestor");
 }
 
 #[test]

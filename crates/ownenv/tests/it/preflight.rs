@@ -11,54 +11,55 @@ const SITE: &str = ".venv/lib/python3.12/site-packages";
 
 /// The guard refuses, and after its remedy the bug shows.
 #[track_caller]
-fn is_refused_then_red(lane: &Dir, code: &str) {
-    let refusal = lane.ownenv("run pytest").found(98, code).has(json!({ "verdict": "refused", "exit_code": null }));
-    lane.follow_remedy(&refusal);
-    lane.ownenv("run pytest").proven(1);
+fn is_refused_then_red(worktree: &Dir, code: &str) {
+    let refusal = worktree.ownenv("run pytest").found(98, code).has(json!({ "verdict": "refused", "exit_code": null }));
+    worktree.follow_remedy(&refusal);
+    worktree.ownenv("run pytest").proven(1);
 }
 
 #[test]
 fn a_healthy_worktree_is_proven_however_pytest_is_started() {
-    let lane = shop(&[]).worktree("work").provisioned(UV_SYNC);
+    let worktree = shop(&[]).worktree("work").provisioned(UV_SYNC);
     for command in ["", "pytest", "python -m pytest", "uv run pytest", "sh -c 'git status && pytest'"] {
-        lane.ownenv(&format!("run {command}"))
+        worktree
+            .ownenv(&format!("run {command}"))
             .proven(0)
             .has(json!({ "tests": { "passed": 1, "failed": 0, "skipped": 0 } }));
     }
-    assert_eq!(lane.sh("ownenv run pytest").err.lines().count(), 1);
-    assert!(!lane.must(&format!("ls {SITE}")).contains("ownenv"), "a hook was left in the environment");
+    assert_eq!(worktree.sh("ownenv run pytest").err.lines().count(), 1);
+    assert!(!worktree.must(&format!("ls {SITE}")).contains("ownenv"), "a hook was left in the environment");
 }
 
 #[test]
 fn a_worktree_without_a_venv_is_refused() {
     let main = shop(&[]);
-    let lane = main.broken(PYTHON_BUG).activated(&main);
-    lane.is_falsely_green("pytest");
-    lane.sh("ownenv run touch started").exited(98).says(lane.text()).says(".venv");
-    assert!(!lane.has("started") && !lane.has(".venv"));
-    is_refused_then_red(&lane, "env_missing");
+    let worktree = main.broken(PYTHON_BUG).activated(&main);
+    worktree.is_falsely_green("pytest");
+    worktree.sh("ownenv run touch started").exited(98).says(worktree.text()).says(".venv");
+    assert!(!worktree.has("started") && !worktree.has(".venv"));
+    is_refused_then_red(&worktree, "env_missing");
 }
 
 #[test]
 fn an_empty_venv_is_refused() {
     let main = shop(&[]);
-    let lane = main.broken(PYTHON_BUG).activated(&main);
-    lane.is_falsely_green("uv venv -q && pytest");
-    is_refused_then_red(&lane, "env_incomplete");
+    let worktree = main.broken(PYTHON_BUG).activated(&main);
+    worktree.is_falsely_green("uv venv -q && pytest");
+    is_refused_then_red(&worktree, "env_incomplete");
 }
 
 #[test]
 fn a_tool_that_would_fall_through_is_refused() {
     let main = shop(&[]);
-    let lane = main.broken(PYTHON_BUG).provisioned("uv sync -q").activated(&main);
-    lane.is_falsely_green("uv run pytest");
+    let worktree = main.broken(PYTHON_BUG).provisioned("uv sync -q").activated(&main);
+    worktree.is_falsely_green("uv run pytest");
     for command in ["uv run pytest", "python -m pytest", "env A=1 pytest", ".venv/bin/pytest"] {
-        lane.ownenv(&format!("run {command}")).found(98, "tool_missing");
+        worktree.ownenv(&format!("run {command}")).found(98, "tool_missing");
     }
-    is_refused_then_red(&lane, "tool_missing");
+    is_refused_then_red(&worktree, "tool_missing");
     for foreign in ["pytest", "python -m pytest"] {
-        let refusal = lane.ownenv(&format!("run {}/.venv/bin/{foreign}", main.text())).found(98, "tool_missing");
-        lane.sh(refusal.json()["findings"][0]["remedy"].as_str().unwrap()).exited(1).says("1 failed");
+        let refusal = worktree.ownenv(&format!("run {}/.venv/bin/{foreign}", main.text())).found(98, "tool_missing");
+        worktree.sh(refusal.json()["findings"][0]["remedy"].as_str().unwrap()).exited(1).says("1 failed");
     }
 }
 
@@ -67,9 +68,9 @@ fn a_tool_in_another_extra_or_in_none_has_a_remedy_that_installs_it() {
     for (manifest, remedy) in
         [(PYPROJECT.replace("dev =", "qa ="), "--extra=qa"), (PYPROJECT.replace("dev = [\"pytest\"]", ""), "uv add")]
     {
-        let lane = shop(&[("pyproject.toml", &manifest)]).new_worktree("work");
-        lane.write(PYTHON_BUG).ownenv("run pytest").says(remedy);
-        is_refused_then_red(&lane, "tool_missing");
+        let worktree = shop(&[("pyproject.toml", &manifest)]).new_worktree("work");
+        worktree.write(PYTHON_BUG).ownenv("run pytest").says(remedy);
+        is_refused_then_red(&worktree, "tool_missing");
     }
 }
 
@@ -77,27 +78,27 @@ fn a_tool_in_another_extra_or_in_none_has_a_remedy_that_installs_it() {
 fn an_interpreter_off_the_pin_is_refused() {
     let test = "import sys\n\ndef test_it():\n    assert sys.version_info[:2] == (3, 9)\n";
     let main = shop(&[(".python-version", "3.12\n"), ("tests/test_python.py", test)]);
-    let lane = main.worktree("work").provisioned("uv sync -q --all-extras --python 3.9");
-    lane.is_falsely_green(OWN_PYTEST);
-    is_refused_then_red(&lane, "interpreter_off_pin");
+    let worktree = main.worktree("work").provisioned("uv sync -q --all-extras --python 3.9");
+    worktree.is_falsely_green(OWN_PYTEST);
+    is_refused_then_red(&worktree, "interpreter_off_pin");
 }
 
 #[test]
 fn an_interpreter_outside_requires_python_is_refused() {
-    let lane = shop(&[]).broken(PYTHON_BUG).provisioned("uv sync -q --all-extras --python 3.9");
-    lane.ownenv("run pytest").proven(1);
-    lane.write(&[("pyproject.toml", &PYPROJECT.replace("3.9", "3.12"))]);
-    is_refused_then_red(&lane, "interpreter_off_pin");
+    let worktree = shop(&[]).broken(PYTHON_BUG).provisioned("uv sync -q --all-extras --python 3.9");
+    worktree.ownenv("run pytest").proven(1);
+    worktree.write(&[("pyproject.toml", &PYPROJECT.replace("3.9", "3.12"))]);
+    is_refused_then_red(&worktree, "interpreter_off_pin");
 }
 
 #[test]
 fn a_linked_or_copied_venv_is_replaced_without_touching_the_original() {
     for borrow in ["ln -s", "cp -a", "cp -al"] {
         let main = shop(&[]);
-        let (lane, before) = (main.broken(PYTHON_BUG), main.at(".venv").snapshot());
-        lane.is_falsely_green(&format!("{borrow} {}/.venv .venv && {OWN_PYTEST}", main.text()));
+        let (worktree, before) = (main.broken(PYTHON_BUG), main.at(".venv").snapshot());
+        worktree.is_falsely_green(&format!("{borrow} {}/.venv .venv && {OWN_PYTEST}", main.text()));
         main.ownenv("run").proven(0);
-        is_refused_then_red(&lane, "env_shared");
+        is_refused_then_red(&worktree, "env_shared");
         assert!(before == main.at(".venv").snapshot(), "{borrow}");
     }
 }
@@ -105,10 +106,10 @@ fn a_linked_or_copied_venv_is_replaced_without_touching_the_original() {
 #[test]
 fn a_link_to_an_environment_that_nobody_else_uses_is_owned() {
     let main = shop(&[]);
-    let (lane, other) = (main.worktree("work"), main.worktree("other"));
-    lane.with("UV_PROJECT_ENVIRONMENT", main.top.join("kept")).must(UV_SYNC);
-    lane.link(".venv", main.top.join("kept"));
-    lane.ownenv("run").proven(0);
+    let (worktree, other) = (main.worktree("work"), main.worktree("other"));
+    worktree.with("UV_PROJECT_ENVIRONMENT", main.top.join("kept")).must(UV_SYNC);
+    worktree.link(".venv", main.top.join("kept"));
+    worktree.ownenv("run").proven(0);
     other.link(".venv", main.top.join("kept"));
     other.ownenv("run").found(98, "env_shared");
 }
@@ -117,7 +118,7 @@ fn a_link_to_an_environment_that_nobody_else_uses_is_owned() {
 fn a_moved_worktree_is_refused() {
     let main = shop(&[]);
     main.broken(PYTHON_BUG).provisioned(UV_SYNC).git("worktree move . ../moved");
-    is_refused_then_red(&main.at(main.top.join("lanes/moved")), "foreign_path");
+    is_refused_then_red(&main.at(main.top.join("worktrees/moved")), "foreign_path");
 }
 
 #[test]
@@ -131,7 +132,7 @@ fn a_primary_that_was_repointed_is_refused() {
 #[test]
 fn a_pth_file_finder_or_link_that_leads_elsewhere_is_refused() {
     let main = shop(&[]);
-    let lane = main.broken(PYTHON_BUG).provisioned(UV_SYNC);
+    let worktree = main.broken(PYTHON_BUG).provisioned(UV_SYNC);
     let source = format!("{}/src", main.text());
     let finder =
         format!("import sys\nMAPPING = {{'shop': '{source}/shop'}}\nsys.path.insert(0, MAPPING['shop'][:-5])\n");
@@ -140,25 +141,25 @@ fn a_pth_file_finder_or_link_that_leads_elsewhere_is_refused() {
         &[("a.pth", "import __editable___finder"), ("__editable___finder.py", &finder)],
         &[],
     ] {
-        lane.at(SITE).write(files);
+        worktree.at(SITE).write(files);
         if files.is_empty() {
-            lane.at(SITE).link("shop", format!("{source}/shop"));
+            worktree.at(SITE).link("shop", format!("{source}/shop"));
         }
-        lane.is_falsely_green(OWN_PYTEST);
-        is_refused_then_red(&lane, "foreign_path");
+        worktree.is_falsely_green(OWN_PYTEST);
+        is_refused_then_red(&worktree, "foreign_path");
     }
 }
 
 #[test]
 fn an_installed_copy_is_refused_once_it_differs() {
     let main = shop(&[("src/shop/spare.py", "")]);
-    let lane = main.worktree("work").provisioned("uv sync -q --all-extras --no-editable");
-    lane.ownenv("run").proven(0);
-    lane.write(&[("src/shop/fee.py", "")]).ownenv("run").found(98, "stale_install").says("fee.py (new)");
-    lane.must("rm src/shop/fee.py src/shop/spare.py");
-    lane.ownenv("run").found(98, "stale_install").says("spare.py (deleted)");
-    lane.write(PYTHON_BUG).is_falsely_green(OWN_PYTEST).ownenv("run").says("shop/tax.py");
-    is_refused_then_red(&lane, "stale_install");
+    let worktree = main.worktree("work").provisioned("uv sync -q --all-extras --no-editable");
+    worktree.ownenv("run").proven(0);
+    worktree.write(&[("src/shop/fee.py", "")]).ownenv("run").found(98, "stale_install").says("fee.py (new)");
+    worktree.must("rm src/shop/fee.py src/shop/spare.py");
+    worktree.ownenv("run").found(98, "stale_install").says("spare.py (deleted)");
+    worktree.write(PYTHON_BUG).is_falsely_green(OWN_PYTEST).ownenv("run").says("shop/tax.py");
+    is_refused_then_red(&worktree, "stale_install");
 }
 
 #[test]
@@ -168,17 +169,17 @@ fn a_dropped_dependency_is_refused_with_or_without_a_new_lock() {
         ("tests/test_six.py", "def test_it():\n    import six\n"),
     ]);
     for (branch, relock) in [("stale", "true"), ("relocked", "uv lock -q")] {
-        let lane = main.new_worktree(branch);
-        lane.write(&[("pyproject.toml", PYPROJECT)]).must(relock);
-        lane.is_falsely_green(OWN_PYTEST);
-        is_refused_then_red(&lane, "env_outdated");
+        let worktree = main.new_worktree(branch);
+        worktree.write(&[("pyproject.toml", PYPROJECT)]).must(relock);
+        worktree.is_falsely_green(OWN_PYTEST);
+        is_refused_then_red(&worktree, "env_outdated");
     }
 }
 
 #[test]
 fn an_environment_behind_its_lock_is_refused() {
-    let lane = shop(&[("pyproject.toml", &PYPROJECT.replace("[]", "[\"six\"]"))]).new_worktree("work");
-    lane.write(PYTHON_BUG);
+    let worktree = shop(&[("pyproject.toml", &PYPROJECT.replace("[]", "[\"six\"]"))]).new_worktree("work");
+    worktree.write(PYTHON_BUG);
     for (drift, problem) in [
         ("uv pip install -q six==1.15.0", "six is 1.15.0, and locked at"),
         ("uv pip uninstall -q iniconfig", "iniconfig is not installed"),
@@ -186,31 +187,31 @@ fn an_environment_behind_its_lock_is_refused() {
         ("uv add -q --no-sync --optional dev mdurl", "mdurl is not installed"),
         ("uv add -q --frozen 'six<1.16'", "disagree about six"),
     ] {
-        lane.must(drift);
-        lane.ownenv("run").says(problem);
-        is_refused_then_red(&lane, "env_outdated");
+        worktree.must(drift);
+        worktree.ownenv("run").says(problem);
+        is_refused_then_red(&worktree, "env_outdated");
     }
 }
 
 #[test]
 fn a_package_installed_by_hand_is_only_a_warning() {
-    let lane = shop(&[]).new_worktree("work");
-    lane.must("uv pip install -q six");
-    assert!(lane.ownenv("run").exited(0).says("installed by hand").errors().is_empty());
+    let worktree = shop(&[]).new_worktree("work");
+    worktree.must("uv pip install -q six");
+    assert!(worktree.ownenv("run").exited(0).says("installed by hand").errors().is_empty());
 }
 
 #[test]
 fn bytecode_of_an_edit_in_the_same_second_is_not_run() {
-    let lane = shop(&[]).new_worktree("work");
-    lane.must(&format!("{OWN_PYTEST} && cp -p src/shop/tax.py ../stamp && echo 'RATE = 99' >src/shop/tax.py"));
-    lane.is_falsely_green(&format!("touch -r ../stamp src/shop/tax.py && {OWN_PYTEST}"));
-    lane.ownenv("run").proven(1);
+    let worktree = shop(&[]).new_worktree("work");
+    worktree.must(&format!("{OWN_PYTEST} && cp -p src/shop/tax.py ../stamp && echo 'RATE = 99' >src/shop/tax.py"));
+    worktree.is_falsely_green(&format!("touch -r ../stamp src/shop/tax.py && {OWN_PYTEST}"));
+    worktree.ownenv("run").proven(1);
 }
 
 #[test]
 fn inherited_variables_that_lead_elsewhere_are_dropped() {
     let main = shop(&[]);
-    let lane = main.broken(PYTHON_BUG).provisioned(UV_SYNC);
+    let worktree = main.broken(PYTHON_BUG).provisioned(UV_SYNC);
     for (name, value, command) in [
         ("PYTHONPATH", format!("{}/src", main.text()), OWN_PYTEST),
         ("PYTEST_ADDOPTS", format!("-o pythonpath={}/src", main.text()), OWN_PYTEST),
@@ -219,9 +220,9 @@ fn inherited_variables_that_lead_elsewhere_are_dropped() {
         ("UV_PROJECT_ENVIRONMENT", format!("{}/.venv", main.text()), "uv run --no-sync pytest"),
         ("GIT_DIR", format!("{}/.git", main.text()), "sh -c 'cat app.txt && git branch --show-current | grep main'"),
     ] {
-        lane.with(name, value).is_falsely_green(command).ownenv(&format!("run {command}")).proven(1);
+        worktree.with(name, value).is_falsely_green(command).ownenv(&format!("run {command}")).proven(1);
     }
-    lane.with("KEPT", "/usr/share").ownenv("run sh -c 'cat app.txt && test $KEPT'").proven(0);
+    worktree.with("KEPT", "/usr/share").ownenv("run sh -c 'cat app.txt && test $KEPT'").proven(0);
 }
 
 #[test]
@@ -237,9 +238,9 @@ fn tests_beside_their_project_get_its_environment() {
 
 #[test]
 fn a_stale_copy_in_a_tools_own_environment_proves_nothing() {
-    let lane = shop(&[]).new_worktree("work");
-    lane.must("uv venv -q build/py && uv pip install -q -p build/py pytest .");
-    lane.ownenv("run build/py/bin/pytest").proven(0);
-    lane.write(PYTHON_BUG).is_falsely_green("build/py/bin/pytest");
-    lane.ownenv("run build/py/bin/pytest").exited(97).says("differs from its source: shop/tax.py");
+    let worktree = shop(&[]).new_worktree("work");
+    worktree.must("uv venv -q build/py && uv pip install -q -p build/py pytest .");
+    worktree.ownenv("run build/py/bin/pytest").proven(0);
+    worktree.write(PYTHON_BUG).is_falsely_green("build/py/bin/pytest");
+    worktree.ownenv("run build/py/bin/pytest").exited(97).says("differs from its source: shop/tax.py");
 }

@@ -22,23 +22,27 @@ fn new_prints_the_path_of_a_worktree_that_is_ready_to_test() {
     ]);
     main.write(&[(".env", "KEY=1"), ("app.txt", "edited"), ("scratch/notes", "")]);
 
-    let lane = main.at(main.activated(&main).must("ownenv new fix/tax"));
-    assert_eq!(lane.path, main.top.join("shop.worktrees/fix/tax"));
-    assert!(lane.read(".env") == "KEY=1" && !lane.has("scratch") && lane.read("build/made").starts_with(lane.text()));
-    lane.must(&format!("test vendor/wheels/*.whl -ef {}/vendor/wheels/*.whl", main.text()));
-    lane.follows_its_sources(PYTHON_BUG, 1);
+    let worktree = main.at(main.activated(&main).must("ownenv new fix/tax"));
+    assert_eq!(worktree.path, main.top.join("shop.worktrees/fix/tax"));
+    assert!(
+        worktree.read(".env") == "KEY=1"
+            && !worktree.has("scratch")
+            && worktree.read("build/made").starts_with(worktree.text())
+    );
+    worktree.must(&format!("test vendor/wheels/*.whl -ef {}/vendor/wheels/*.whl", main.text()));
+    worktree.follows_its_sources(PYTHON_BUG, 1);
 }
 
 #[test]
 fn a_vendored_wheel_that_is_absent_or_linked_in_is_brought_in() {
     let main = vendoring();
-    let lane = main.broken(PYTHON_BUG).provisioned("ownenv sync");
+    let worktree = main.broken(PYTHON_BUG).provisioned("ownenv sync");
     for damage in
         ["rm -r vendor", "echo vendor >>../../shop/.git/info/exclude; rm -r vendor; ln -s ../../shop/vendor vendor"]
     {
-        lane.must(damage);
-        lane.follow_remedy(&lane.ownenv("run").found(98, "vendor_missing"));
-        lane.ownenv("run").proven(1);
+        worktree.must(damage);
+        worktree.follow_remedy(&worktree.ownenv("run").found(98, "vendor_missing"));
+        worktree.ownenv("run").proven(1);
     }
 }
 
@@ -51,9 +55,9 @@ fn without_a_pin_the_interpreter_is_the_primarys() {
 
 #[test]
 fn a_tracked_lock_file_is_never_rewritten() {
-    let lane = shop(&[]).broken(&[("pyproject.toml", &PYPROJECT.replace("[]", "[\"six\"]"))]);
-    lane.ownenv("sync").found(1, "env_outdated");
-    assert_eq!(lane.git("status --porcelain"), "");
+    let worktree = shop(&[]).broken(&[("pyproject.toml", &PYPROJECT.replace("[]", "[\"six\"]"))]);
+    worktree.ownenv("sync").found(1, "env_outdated");
+    assert_eq!(worktree.git("status --porcelain"), "");
 }
 
 #[test]
@@ -95,23 +99,23 @@ fn a_failed_or_killed_install_is_never_taken_for_a_good_one() {
         ("generate", "#!/bin/sh\necho no schema; exit 3\n"),
     ]);
     main.sh("ownenv new work").exited(1).says("no schema");
-    let lane = main.at("../shop.worktrees/work");
-    lane.is_falsely_green(".venv/bin/pytest").ownenv("run").found(98, "env_incomplete");
-    lane.write(&[("generate", "#!/bin/sh\n")]).ownenv("sync").exited(0);
-    lane.ownenv("run").proven(0);
+    let worktree = main.at("../shop.worktrees/work");
+    worktree.is_falsely_green(".venv/bin/pytest").ownenv("run").found(98, "env_incomplete");
+    worktree.write(&[("generate", "#!/bin/sh\n")]).ownenv("sync").exited(0);
+    worktree.ownenv("run").proven(0);
 
-    let killed = lane.write(&[("generate", "#!/bin/sh\ntouch ../began; sleep 300\n")]).spawn("ownenv sync");
-    wait_until(|| lane.has("../began"));
+    let killed = worktree.write(&[("generate", "#!/bin/sh\ntouch ../began; sleep 300\n")]).spawn("ownenv sync");
+    wait_until(|| worktree.has("../began"));
     drop(killed);
-    lane.ownenv("run").found(98, "env_incomplete");
+    worktree.ownenv("run").found(98, "env_incomplete");
 }
 
 #[test]
 fn sync_deletes_nothing_that_is_not_an_environment() {
-    let lane = shop(&[]).worktree("work");
-    let refusal = lane.write(&[(".venv/notes.txt", "mine")]).ownenv("sync").found(1, "env_incomplete");
-    lane.follow_remedy(&refusal);
-    assert_eq!(lane.read(".venv.old/notes.txt"), "mine");
+    let worktree = shop(&[]).worktree("work");
+    let refusal = worktree.write(&[(".venv/notes.txt", "mine")]).ownenv("sync").found(1, "env_incomplete");
+    worktree.follow_remedy(&refusal);
+    assert_eq!(worktree.read(".venv.old/notes.txt"), "mine");
 }
 
 #[test]
@@ -135,8 +139,8 @@ fn a_submodule_that_cannot_be_checked_out_leaves_the_worktree_clean() {
 
 #[test]
 fn an_environment_that_holds_a_repository_is_not_replaced() {
-    let lane = crate::shop(&[]).new_worktree("work");
-    lane.must("git init -q .venv/fork && touch .venv/fork/draft");
-    lane.follow_remedy(&lane.ownenv("sync --recreate").exited(1).says("more than an environment"));
-    assert!(lane.has(".venv.old/fork/draft") && lane.has(".venv/bin/pytest"));
+    let worktree = crate::shop(&[]).new_worktree("work");
+    worktree.must("git init -q .venv/fork && touch .venv/fork/draft");
+    worktree.follow_remedy(&worktree.ownenv("sync --recreate").exited(1).says("more than an environment"));
+    assert!(worktree.has(".venv.old/fork/draft") && worktree.has(".venv/bin/pytest"));
 }

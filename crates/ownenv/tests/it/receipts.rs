@@ -12,43 +12,43 @@ fn is_void(dir: &Dir, command: &str, reason: &str) {
 
 #[test]
 fn a_receipt_survives_the_commit() {
-    let lane = shop(&[]).new_worktree("work");
-    is_void(lane.write(&[("draft.txt", "one")]), "", "no_receipt");
-    lane.ownenv("run").proven(0);
-    assert_eq!(lane.git("status --porcelain"), "?? draft.txt");
-    lane.sh("ownenv verify --markdown").exited(0).says("with uncommitted changes");
-    let commit = lane.write(&[("build/ignored", "")]).commit(&[]);
-    lane.sh("ownenv verify --markdown").exited(0).says(&format!("`{commit}`\n")).says("`pytest`").says("1 passed");
+    let worktree = shop(&[]).new_worktree("work");
+    is_void(worktree.write(&[("draft.txt", "one")]), "", "no_receipt");
+    worktree.ownenv("run").proven(0);
+    assert_eq!(worktree.git("status --porcelain"), "?? draft.txt");
+    worktree.sh("ownenv verify --markdown").exited(0).says("with uncommitted changes");
+    let commit = worktree.write(&[("build/ignored", "")]).commit(&[]);
+    worktree.sh("ownenv verify --markdown").exited(0).says(&format!("`{commit}`\n")).says("`pytest`").says("1 passed");
 }
 
 /// A worktree with a receipt for its default command, earned before `draft.txt` was committed.
 fn with_a_receipt() -> Dir {
-    let lane = shop(&[]).new_worktree("work");
-    lane.write(&[("draft.txt", "one")]).ownenv("run").proven(0);
-    lane.commit(&[]);
-    lane.ownenv("verify").exited(0);
-    lane
+    let worktree = shop(&[]).new_worktree("work");
+    worktree.write(&[("draft.txt", "one")]).ownenv("run").proven(0);
+    worktree.commit(&[]);
+    worktree.ownenv("verify").exited(0);
+    worktree
 }
 
 #[test]
 fn a_receipt_is_for_one_command_in_one_directory() {
-    let lane = with_a_receipt();
-    is_void(&lane, "pytest -k rate", "no_receipt");
-    is_void(&lane.at("tests"), "pytest", "no_receipt");
+    let worktree = with_a_receipt();
+    is_void(&worktree, "pytest -k rate", "no_receipt");
+    is_void(&worktree.at("tests"), "pytest", "no_receipt");
 }
 
 #[test]
 fn a_change_to_a_file_voids_it() {
-    let lane = with_a_receipt();
+    let worktree = with_a_receipt();
     for (edit, change) in [
         ("echo two >draft.txt", "modified draft.txt"),
         ("chmod +x app.txt", "modified app.txt"),
         ("mv app.txt b", "deleted  app.txt"),
     ] {
-        lane.must(&format!("git update-index --assume-unchanged draft.txt && {edit}"));
-        is_void(&lane, "", "content_changed");
-        lane.sh("ownenv verify").says(change);
-        lane.must(
+        worktree.must(&format!("git update-index --assume-unchanged draft.txt && {edit}"));
+        is_void(&worktree, "", "content_changed");
+        worktree.sh("ownenv verify").says(change);
+        worktree.must(
             "git update-index --no-assume-unchanged draft.txt && git checkout -q . && git clean -qf && ownenv verify",
         );
     }
@@ -56,9 +56,9 @@ fn a_change_to_a_file_voids_it() {
 
 #[test]
 fn a_change_to_the_environment_voids_it() {
-    let lane = with_a_receipt();
-    lane.must("uv pip install -q six");
-    is_void(&lane, "", "environment_changed");
+    let worktree = with_a_receipt();
+    worktree.must("uv pip install -q six");
+    is_void(&worktree, "", "environment_changed");
 }
 
 #[test]

@@ -28,24 +28,25 @@ run() { exec ownenv --json run -- "$@"; }
 /// Tries each line on a fresh copy of a worktree that `install` has provisioned.
 fn session(files: Files, install: &str, lines: &str) -> String {
     let main = repository(files);
-    let lane = main.worktree("work").with("OTHER", &main.path);
-    for dir in [&main.with("OTHER", &main.path), &lane] {
+    let worktree = main.worktree("work").with("OTHER", &main.path);
+    for dir in [&main.with("OTHER", &main.path), &worktree] {
         dir.must(&format!("{WORDS}{install}"));
     }
-    lane.must("cp -a . ../healthy");
+    worktree.must("cp -a . ../healthy");
     let afresh = "set -e; cd ..; rm -rf work; cp -a healthy work; cd work";
     let lines = lines.lines().map(str::trim).filter(|line| !line.is_empty());
-    let outcome = |line| format!("$ {line}\n{}", findings(&lane, &format!("{afresh}{WORDS}{line}\nrun cat app.txt")));
-    let text = lines.map(outcome).collect::<String>().replace(lane.text(), ".").replace(main.text(), "$OTHER");
+    let outcome =
+        |line| format!("$ {line}\n{}", findings(&worktree, &format!("{afresh}{WORDS}{line}\nrun cat app.txt")));
+    let text = lines.map(outcome).collect::<String>().replace(worktree.text(), ".").replace(main.text(), "$OTHER");
     text.replace(main.top.to_str().unwrap(), "$TOP")
 }
 
-fn findings(lane: &Dir, script: &str) -> String {
-    let report = lane.sh(script).json();
+fn findings(worktree: &Dir, script: &str) -> String {
+    let report = worktree.sh(script).json();
     let line = |finding: &serde_json::Value| {
         let [severity, code, message, remedy] =
             ["severity", "code", "message", "remedy"].map(|key| finding[key].as_str().unwrap());
-        let is_usual = remedy == format!("ownenv sync {}", lane.text());
+        let is_usual = remedy == format!("ownenv sync {}", worktree.text());
         let remedy = if is_usual { String::new() } else { format!("    fix: {remedy}\n") };
         let other = finding["other_checkout"].as_str().map_or(String::new(), |other| format!(" ({other})"));
         format!("  {severity}[{code}]: {message}{other}\n{remedy}")

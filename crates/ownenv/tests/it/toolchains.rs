@@ -16,15 +16,16 @@ fn poetry_with_its_environment_in_its_cache() {
         [tool.poetry.dependencies]\npython = '>=3.12'\n[tool.poetry.group.dev.dependencies]\npytest = '*'\n\
         [build-system]\nrequires = ['poetry-core']\nbuild-backend = 'poetry.core.masonry.api'\n";
     let main = with(PYTHON, &[("pyproject.toml", manifest)]).provisioned("poetry install -q");
-    let lane = main.broken(PYTHON_BUG);
-    lane.with("VIRTUAL_ENV", main.must("poetry env info -p"))
+    let worktree = main.broken(PYTHON_BUG);
+    worktree
+        .with("VIRTUAL_ENV", main.must("poetry env info -p"))
         .is_falsely_green("poetry run pytest")
         .ownenv("run poetry run pytest")
         .found(98, "env_missing");
     main.new_worktree("twin").follows_its_sources(PYTHON_BUG, 1);
 
-    let cached = main.at(lane.must("poetry install -q && poetry env info -p"));
-    lane.ownenv("run poetry run pytest").proven(1);
+    let cached = main.at(worktree.must("poetry install -q && poetry env info -p"));
+    worktree.ownenv("run poetry run pytest").proven(1);
     main.ownenv("remove work --yes").exited(0);
     assert!(!cached.path.exists());
     main.ownenv("run").proven(0);
@@ -35,9 +36,11 @@ fn pdm_with_a_copied_selection() {
     let main = with(PYTHON, &[("pyproject.toml", &PYPROJECT.replace("3.9", "3.12"))]).with("PDM_CHECK_UPDATE", "false");
     let main = main.provisioned("echo .pdm-python >>.gitignore && pdm install -q -G dev");
     main.new_worktree("twin").follows_its_sources(PYTHON_BUG, 1);
-    let lane = main.broken(PYTHON_BUG).provisioned("ownenv sync && cp ../../shop/.pdm-python .");
-    lane.is_falsely_green("pdm run pytest").follow_remedy(&lane.ownenv("run pdm run pytest").found(98, "foreign_path"));
-    lane.ownenv("run pdm run pytest").proven(1);
+    let worktree = main.broken(PYTHON_BUG).provisioned("ownenv sync && cp ../../shop/.pdm-python .");
+    worktree
+        .is_falsely_green("pdm run pytest")
+        .follow_remedy(&worktree.ownenv("run pdm run pytest").found(98, "foreign_path"));
+    worktree.ownenv("run pdm run pytest").proven(1);
 }
 
 #[test]
@@ -67,11 +70,11 @@ fn pip_without_uv_drops_what_is_no_longer_required() {
         ("test_it.py", "import unittest, six\nclass T(unittest.TestCase):\n    def test(self): pass\n"),
     ]);
     main.must("for tool in sh git python3; do ln -s $(command -v $tool) ../bin/; done");
-    let lane = main.with("PATH", main.top.join("bin")).new_worktree("work");
-    lane.ownenv("run").proven(0);
-    lane.write(&[("requirements.txt", "idna\n")]).is_falsely_green(".venv/bin/python -m unittest");
-    lane.follow_remedy(&lane.ownenv("run").found(98, "env_outdated"));
-    lane.ownenv("run").proven(1);
+    let worktree = main.with("PATH", main.top.join("bin")).new_worktree("work");
+    worktree.ownenv("run").proven(0);
+    worktree.write(&[("requirements.txt", "idna\n")]).is_falsely_green(".venv/bin/python -m unittest");
+    worktree.follow_remedy(&worktree.ownenv("run").found(98, "env_outdated"));
+    worktree.ownenv("run").proven(1);
 }
 
 #[test]
@@ -80,13 +83,14 @@ fn pip_notices_a_pin_in_setup_py_or_a_constraints_file() {
     let test = "run python -c 'import six; assert six.__version__ == \"1.16.0\"'";
     for files in [&[("setup.py", script)][..], &[("pins.txt", "six==1.16.0"), ("requirements.txt", "-c pins.txt\nsix")]]
     {
-        let lane = repository(files).new_worktree("work");
-        lane.must(&format!("touch {}", files[0].0));
-        lane.ownenv(test).proven(0);
-        lane.write(&[(files[0].0, &files[0].1.replace("1.16", "1.17"))]);
-        lane.is_falsely_green(&test.replace("run ", ".venv/bin/"))
-            .follow_remedy(&lane.ownenv(test).found(98, "env_outdated"));
-        lane.ownenv(test).proven(1);
+        let worktree = repository(files).new_worktree("work");
+        worktree.must(&format!("touch {}", files[0].0));
+        worktree.ownenv(test).proven(0);
+        worktree.write(&[(files[0].0, &files[0].1.replace("1.16", "1.17"))]);
+        worktree
+            .is_falsely_green(&test.replace("run ", ".venv/bin/"))
+            .follow_remedy(&worktree.ownenv(test).found(98, "env_outdated"));
+        worktree.ownenv(test).proven(1);
     }
 }
 
@@ -112,15 +116,16 @@ fn each_project_of_a_mixed_repository_has_its_own_environment() {
     main.at("api/packages/shop").write(PYTHON);
     main.at("web").write(NODE);
     let main = main.provisioned("(cd api && uv sync -q) && cd web && npm install");
-    let lane = main.worktree("work").provisioned("cd web && npm ci");
-    lane.at("api/packages/shop")
+    let worktree = main.worktree("work").provisioned("cd web && npm ci");
+    worktree
+        .at("api/packages/shop")
         .write(PYTHON_BUG)
         .activated(&main.at("api"))
         .is_falsely_green("pytest")
         .ownenv("run")
         .found(98, "env_missing");
-    lane.ownenv("run cat app.txt").found(98, "env_missing");
-    lane.at("web").ownenv("run").proven(0);
+    worktree.ownenv("run cat app.txt").found(98, "env_missing");
+    worktree.at("web").ownenv("run").proven(0);
 
     let twin = main.new_worktree("twin");
     assert_eq!(twin.ownenv("doctor").json()["environments"].as_array().unwrap().len(), 2);
@@ -130,15 +135,15 @@ fn each_project_of_a_mixed_repository_has_its_own_environment() {
 
 #[test]
 fn tox_is_no_false_alarm() {
-    let lane = shop(&[("tox.ini", "[testenv]\ndeps = pytest\ncommands = pytest\n")]).new_worktree("work");
-    lane.ownenv("run tox -e py").proven(0);
+    let worktree = shop(&[("tox.ini", "[testenv]\ndeps = pytest\ncommands = pytest\n")]).new_worktree("work");
+    worktree.ownenv("run tox -e py").proven(0);
 }
 
 #[test]
 fn nox_is_no_false_alarm() {
     let noxfile = "import nox\n\n@nox.session(venv_backend='uv')\ndef tests(session):\n    session.install('.', 'pytest')\n    session.run('pytest')\n";
-    let lane = shop(&[("noxfile.py", noxfile)]).new_worktree("work");
-    lane.ownenv("run nox").proven(0);
+    let worktree = shop(&[("noxfile.py", noxfile)]).new_worktree("work");
+    worktree.ownenv("run nox").proven(0);
 }
 
 /// The Node workspace under Yarn 4, with this `nodeLinker`.
@@ -151,17 +156,17 @@ fn yarn_berry(linker: &str) -> Dir {
 /// Shows each way to borrow the primary's `node_modules` as a trap, then its refusal, then that the remedy works.
 fn refuses_a_borrowed_node_modules(main: &Dir) {
     main.new_worktree("twin").follows_its_sources(NODE_BUG, 1);
-    let lane = main.worktree_at("work", ".worktrees/work");
-    lane.write(NODE_BUG).is_falsely_green("node --test tax.test.js").ownenv("run").found(98, "env_missing");
+    let worktree = main.worktree_at("work", ".worktrees/work");
+    worktree.write(NODE_BUG).is_falsely_green("node --test tax.test.js").ownenv("run").found(98, "env_missing");
     let before = main.at("node_modules").snapshot();
     for (borrow, code) in [
         ("ln -s ../../node_modules .", "env_shared"),
         ("mkdir -p node_modules/@shop && ln -s ../../../../packages/tax node_modules/@shop/", "foreign_path"),
         ("cp -rL ../../node_modules .", "stale_install"),
     ] {
-        lane.is_falsely_green(&format!("rm -rf node_modules && {borrow} && node --test tax.test.js"));
-        lane.follow_remedy(&lane.ownenv("run").found(98, code));
-        lane.ownenv("run").proven(1);
+        worktree.is_falsely_green(&format!("rm -rf node_modules && {borrow} && node --test tax.test.js"));
+        worktree.follow_remedy(&worktree.ownenv("run").found(98, code));
+        worktree.ownenv("run").proven(1);
     }
     assert!(before == main.at("node_modules").snapshot());
 }
@@ -247,23 +252,25 @@ fn a_primary_that_collects_the_tests_of_a_nested_worktree_leaks() {
 #[test]
 fn cargo_with_a_shared_or_copied_target() {
     let main = repository(RUST).provisioned("cargo generate-lockfile --offline");
-    let (lane, shared) = (main.broken(RUST_BUG), main.top.join("shared"));
+    let (worktree, shared) = (main.broken(RUST_BUG), main.top.join("shared"));
     main.must(&format!("cargo test --lib -q && cargo test --lib -q --target-dir {}", shared.display()));
-    lane.with("CARGO_TARGET_DIR", &shared).is_falsely_green("cargo test --lib").ownenv("run").proven(101);
+    worktree.with("CARGO_TARGET_DIR", &shared).is_falsely_green("cargo test --lib").ownenv("run").proven(101);
     let by_flag = format!("cargo test --lib --target-dir {}", shared.display());
     main.ownenv(&format!("run {by_flag}")).proven(0);
-    lane.is_falsely_green(&by_flag).ownenv(&format!("run {by_flag}")).found(99, "foreign_read");
-    lane.write(&[("../.cargo/config.toml", "[build]\ntarget-dir = '../shared'\n")])
+    worktree.is_falsely_green(&by_flag).ownenv(&format!("run {by_flag}")).found(99, "foreign_read");
+    worktree
+        .write(&[("../.cargo/config.toml", "[build]\ntarget-dir = '../shared'\n")])
         .is_falsely_green("cargo test --lib");
-    lane.ownenv("run").proven(101);
-    lane.ownenv("check .").exited(0).says("makes a bare cargo share");
+    worktree.ownenv("run").proven(101);
+    worktree.ownenv("check .").exited(0).says("makes a bare cargo share");
     for borrow in ["ln -s", "cp -a"] {
-        lane.is_falsely_green(&format!("rm -rf ../.cargo target && {borrow} ../../shop/target . && cargo test --lib"));
-        lane.follow_remedy(&lane.ownenv("run").found(98, "env_shared"));
-        lane.ownenv("run").proven(101);
+        worktree
+            .is_falsely_green(&format!("rm -rf ../.cargo target && {borrow} ../../shop/target . && cargo test --lib"));
+        worktree.follow_remedy(&worktree.ownenv("run").found(98, "env_shared"));
+        worktree.ownenv("run").proven(101);
     }
-    lane.must("rm -r target && mkdir target && cp -a ../../shop/target target/wasm32-wasip1");
-    lane.ownenv("run").found(98, "env_shared");
+    worktree.must("rm -r target && mkdir target && cp -a ../../shop/target target/wasm32-wasip1");
+    worktree.ownenv("run").found(98, "env_shared");
     main.new_worktree("twin").follows_its_sources(RUST_BUG, 101);
     let nested = main.write(&[(".cargo/config.toml", "[env]\nA = '1'\n")]).worktree_at("inner", ".worktrees/inner");
     nested.ownenv("run cargo check").found(99, "foreign_read");
@@ -271,7 +278,7 @@ fn cargo_with_a_shared_or_copied_target() {
 
 #[test]
 fn a_project_of_another_kind_runs_under_the_witness() {
-    let lane = repository(&[("Makefile", "test:\n\tgrep -q one $(DIR)app.txt\n")]).new_worktree("work");
-    lane.ownenv("run make test DIR=../../shop/").found(99, "foreign_read");
-    lane.follows_its_sources(&[("app.txt", "")], 2);
+    let worktree = repository(&[("Makefile", "test:\n\tgrep -q one $(DIR)app.txt\n")]).new_worktree("work");
+    worktree.ownenv("run make test DIR=../../shop/").found(99, "foreign_read");
+    worktree.follows_its_sources(&[("app.txt", "")], 2);
 }

@@ -17,7 +17,7 @@ fn importing(source: &str, how: &str) -> String {
 #[test]
 fn both_witnesses_see_an_import_from_another_checkout_in_any_child() {
     let main = shop(&[]);
-    let lane = main.broken(PYTHON_BUG).provisioned(UV_SYNC);
+    let worktree = main.broken(PYTHON_BUG).provisioned(UV_SYNC);
     for how in [
         "exec(code)",
         "subprocess.run([sys.executable, '-I', '-c', code], check=True)",
@@ -25,12 +25,13 @@ fn both_witnesses_see_an_import_from_another_checkout_in_any_child() {
     ] {
         for witness in ["kernel", "runtime"] {
             let run = format!("run --witness {witness} pytest");
-            lane.write(&[("tests/test_tax.py", &importing(main.text(), how))]).is_falsely_green(".venv/bin/pytest");
-            lane.ownenv(&run)
+            worktree.write(&[("tests/test_tax.py", &importing(main.text(), how))]).is_falsely_green(".venv/bin/pytest");
+            worktree
+                .ownenv(&run)
                 .found(99, "foreign_read")
                 .has(json!({ "witness": witness, "exit_code": 0 }))
                 .says("src/shop/tax.py");
-            lane.write(&[("tests/test_tax.py", &importing(lane.text(), how))]).ownenv(&run).proven(1);
+            worktree.write(&[("tests/test_tax.py", &importing(worktree.text(), how))]).ownenv(&run).proven(1);
         }
     }
 }
@@ -38,11 +39,12 @@ fn both_witnesses_see_an_import_from_another_checkout_in_any_child() {
 #[test]
 fn the_runtime_witness_sees_node() {
     let main = repository(&[NODE, &[("rate.mjs", "export default 20;")]].concat()).provisioned("npm install");
-    let lane = main.new_worktree("work");
+    let worktree = main.new_worktree("work");
     for code in ["require('DIR/packages/tax')", "import('DIR/rate.mjs')", "fs.promises.readFile('DIR/app.txt')"] {
-        let run = |dir: &str| lane.ownenv(&format!("run --witness runtime node -e \"{}\"", code.replace("DIR", dir)));
+        let run =
+            |dir: &str| worktree.ownenv(&format!("run --witness runtime node -e \"{}\"", code.replace("DIR", dir)));
         run(main.text()).found(99, "foreign_read");
-        run(lane.text()).proven(0);
+        run(worktree.text()).proven(0);
     }
 }
 
@@ -56,9 +58,9 @@ fn the_runtime_witness_keeps_a_sitecustomize() {
 #[test]
 fn a_file_is_judged_by_its_real_path_however_it_is_named() {
     let main = repository(&[("lib/data.txt", "")]);
-    let lane = main.worktree("work");
-    lane.must(&format!("ln -s {0} linked && ln -s {0}/app.txt linked.txt && ln -s . here", main.text()));
-    let read = |name: &str| lane.ownenv(&format!("run cat app.txt {}/{name}", lane.text()));
+    let worktree = main.worktree("work");
+    worktree.must(&format!("ln -s {0} linked && ln -s {0}/app.txt linked.txt && ln -s . here", main.text()));
+    let read = |name: &str| worktree.ownenv(&format!("run cat app.txt {}/{name}", worktree.text()));
     for name in ["linked/app.txt", "linked.txt", "../../shop/app.txt", "lib/.././/../../shop/app.txt"] {
         read(name).found(99, "foreign_read");
     }
@@ -92,40 +94,40 @@ fn five_hundred_files_are_a_few_lines() {
 fn the_interpreter_of_a_script_is_seen() {
     let main = repository(&[]);
     main.must("mkdir build && cp /bin/sh build/sh");
-    let lane = main.worktree("work");
-    lane.write(&[("job", &format!("#!{}/build/sh\n", main.text()))]).ownenv("run ./job").found(99, "foreign_read");
-    lane.write(&[("job", "#!/bin/sh\n")]).ownenv("run ./job").proven(0);
+    let worktree = main.worktree("work");
+    worktree.write(&[("job", &format!("#!{}/build/sh\n", main.text()))]).ownenv("run ./job").found(99, "foreign_read");
+    worktree.write(&[("job", "#!/bin/sh\n")]).ownenv("run ./job").proven(0);
 }
 
 #[test]
 fn a_tool_or_interpreter_from_outside_is_seen_under_a_shell() {
     let main = shop(&[("check.py", "from shop.tax import RATE\nassert RATE == 20\n")]);
     main.must("uv venv -q ../system && uv pip install -q --python ../system pytest .");
-    let lane = main.broken(PYTHON_BUG).provisioned("uv sync -q").with_first_on_path(&main.top.join("system/bin"));
+    let worktree = main.broken(PYTHON_BUG).provisioned("uv sync -q").with_first_on_path(&main.top.join("system/bin"));
     for command in ["pytest", "../../system/bin/python check.py"] {
-        lane.is_falsely_green(command).ownenv(&format!("run sh -c '{command}'")).found(99, "tool_missing");
+        worktree.is_falsely_green(command).ownenv(&format!("run sh -c '{command}'")).found(99, "tool_missing");
     }
-    lane.ownenv("run sh -c 'cat app.txt && ../../system/bin/python -c pass && uvx -q ruff --version'").proven(0);
+    worktree.ownenv("run sh -c 'cat app.txt && ../../system/bin/python -c pass && uvx -q ruff --version'").proven(0);
 }
 
 #[test]
 fn a_nested_worktree_may_look_upward_but_not_obey() {
     let main = shop(&[("tests/test_other.py", "def test_other():\n    pass\n")]);
-    let lane = main.worktree_at("work", ".worktrees/work").provisioned(UV_SYNC);
-    lane.ownenv("run uv run pytest").proven(0);
+    let worktree = main.worktree_at("work", ".worktrees/work").provisioned(UV_SYNC);
+    worktree.ownenv("run uv run pytest").proven(0);
     main.must("printf '[tool.pytest.ini_options]\\naddopts = \"-k other\"\\n' >>pyproject.toml");
-    lane.write(PYTHON_BUG).is_falsely_green(".venv/bin/pytest");
-    lane.follow_remedy(&lane.ownenv("run pytest").found(99, "foreign_read"));
+    worktree.write(PYTHON_BUG).is_falsely_green(".venv/bin/pytest");
+    worktree.follow_remedy(&worktree.ownenv("run pytest").found(99, "foreign_read"));
     main.at("../shop.worktrees/work").ownenv("run pytest").proven(1);
 }
 
 #[test]
 fn allowed_reads_are_no_leak() {
     let main = repository(&[("ownenv.toml", "[witness]\nallow = ['data/**']"), ("data/big.csv", "")]);
-    let lane = main.worktree("work");
-    lane.ownenv("run cat app.txt ../../shop/data/big.csv").proven(0);
-    lane.ownenv("verify cat app.txt ../../shop/data/big.csv").exited(0).says("shop/data/big.csv\"]");
-    lane.ownenv("run cat ../../shop/app.txt").found(99, "foreign_read");
+    let worktree = main.worktree("work");
+    worktree.ownenv("run cat app.txt ../../shop/data/big.csv").proven(0);
+    worktree.ownenv("verify cat app.txt ../../shop/data/big.csv").exited(0).says("shop/data/big.csv\"]");
+    worktree.ownenv("run cat ../../shop/app.txt").found(99, "foreign_read");
 }
 
 #[test]
@@ -139,8 +141,9 @@ fn work_that_was_not_seen_is_unproven() {
 
 #[test]
 fn a_kernel_that_refuses_the_filter_leaves_the_runtime_witness() {
-    let lane = shop(&[]);
-    let run = |arguments: &str| lane.sh(&format!("python3 {} ownenv --json {arguments}", helper("without_seccomp.py")));
+    let worktree = shop(&[]);
+    let run =
+        |arguments: &str| worktree.sh(&format!("python3 {} ownenv --json {arguments}", helper("without_seccomp.py")));
     run("run").proven(0).has(json!({ "witness": "runtime" }));
     run("run --witness kernel").exited(97).has(json!({ "witness": "none" })).says("refused the seccomp filter");
     run("doctor").has(json!({ "witness": "runtime" }));
@@ -149,8 +152,8 @@ fn a_kernel_that_refuses_the_filter_leaves_the_runtime_witness() {
 #[test]
 fn a_run_inside_a_run_has_a_kernel_witness_too() {
     let main = repository(&[]);
-    let lane = main.worktree("work");
-    let nested = |file: &str| lane.sh(&format!("ownenv -q run ownenv --json run cat {file}"));
+    let worktree = main.worktree("work");
+    let nested = |file: &str| worktree.sh(&format!("ownenv -q run ownenv --json run cat {file}"));
     nested("app.txt").proven(0).has(json!({ "witness": "kernel" }));
     nested("../../shop/app.txt").found(99, "foreign_read");
 }
