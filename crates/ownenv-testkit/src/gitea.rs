@@ -89,12 +89,15 @@ fn call(method: &str, path: &str, body: &Value) -> Value {
 
 /// A checkout whose remote is a private repository on Gitea. Nothing is pulled back unless a test does it.
 pub struct Hosted {
+    /// The primary checkout, with the token in its variables.
     pub main: Dir,
+    /// A token with every scope.
     pub token: String,
     name: String,
 }
 
 impl Hosted {
+    /// Creates a repository on Gitea, makes it `origin`, and pushes `main` there.
     pub fn new(main: &Dir) -> Self {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
         let (name, token) = (format!("shop-{}", COUNT.fetch_add(1, Ordering::Relaxed)), SERVER.token.clone());
@@ -125,6 +128,7 @@ impl Hosted {
         self.propose(branch, base)
     }
 
+    /// Opens a pull request from a branch that Gitea already has. Returns its number.
     pub fn propose(&self, head: &str, base: &str) -> u64 {
         self.api("POST", "pulls", json!({ "title": head, "head": head, "base": base }))["number"].as_u64().unwrap()
     }
@@ -138,6 +142,7 @@ impl Hosted {
         self.propose(&format!("{owner}:{branch}"), "main")
     }
 
+    /// Merges by `merge`, `squash` or `rebase`, and waits until Gitea shows it. Returns `number`.
     pub fn merge(&self, number: u64, style: &str) -> u64 {
         self.api("POST", &format!("pulls/{number}/merge"), json!({ "Do": style }));
         wait_until(|| self.api("GET", &format!("pulls/{number}"), json!({}))["merged"] == true);

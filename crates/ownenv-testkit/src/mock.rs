@@ -5,28 +5,46 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
+/// What a mock was asked.
 #[derive(Debug, Clone)]
 pub struct Request {
+    /// The path, without the query.
     pub path: String,
+    /// The query's parameters, decoded.
     pub query: HashMap<String, String>,
+    /// The `Authorization` header.
     pub authorization: Option<String>,
+    /// The body, or null if it is not JSON.
     pub body: Value,
 }
 
+/// What a mock does with a request.
 pub enum Reply {
-    Answer { status: u16, headers: Vec<(&'static str, String)>, body: String },
+    /// An HTTP response.
+    Answer {
+        /// The status code.
+        status: u16,
+        /// Names and values.
+        headers: Vec<(&'static str, String)>,
+        /// Sent as it is, so it may be malformed.
+        body: String,
+    },
+    /// No answer, on a connection that stays open.
     Hang,
 }
 
 impl Reply {
+    /// Status 200 with this body.
     pub fn json(body: Value) -> Self {
         Self::Answer { status: 200, headers: Vec::new(), body: body.to_string() }
     }
 
+    /// This status with an empty body.
     pub fn status(status: u16) -> Self {
         Self::Answer { status, headers: Vec::new(), body: String::new() }
     }
 
+    /// Adds a header to an answer.
     #[must_use]
     pub fn header(mut self, name: &'static str, value: impl ToString) -> Self {
         if let Self::Answer { headers, .. } = &mut self {
@@ -36,13 +54,16 @@ impl Reply {
     }
 }
 
+/// A server on a free port, which stops when this is dropped.
 pub struct Mock {
+    /// Its origin, such as `http://127.0.0.1:4000`.
     pub url: String,
     server: Arc<tiny_http::Server>,
     requests: Arc<Mutex<Vec<Request>>>,
 }
 
 impl Mock {
+    /// Starts a server that calls `answer` for one request at a time.
     pub fn start(answer: impl Fn(&Request) -> Reply + Send + 'static) -> Self {
         let server = Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap());
         let mock =

@@ -2,6 +2,7 @@
 
 use crate::{Dir, Files};
 
+/// The manifest of [`PYTHON`]. pytest is in the extra `dev`.
 pub const PYPROJECT: &str = r#"[project]
 name = "shop"
 version = "1"
@@ -15,12 +16,14 @@ requires = ["flit_core"]
 build-backend = "flit_core.buildapi"
 "#;
 
+/// A package in a `src` layout, tested with pytest.
 pub const PYTHON: Files = &[
     ("pyproject.toml", PYPROJECT),
     ("src/shop/__init__.py", ""),
     ("src/shop/tax.py", "RATE = 20\n"),
     ("tests/test_tax.py", "from shop.tax import RATE\n\n\ndef test_rate():\n    assert RATE == 20\n"),
 ];
+/// The edit that fails the test of [`PYTHON`].
 pub const PYTHON_BUG: Files = &[("src/shop/tax.py", "RATE = 2000\n")];
 
 /// A workspace whose only dependency is its own package.
@@ -37,15 +40,19 @@ pub const NODE: Files = &[
         r#"require("node:test")("rate", () => require("node:assert").equal(require("@shop/tax").rate, 20));"#,
     ),
 ];
+/// The edit that fails the test of [`NODE`].
 pub const NODE_BUG: Files = &[("packages/tax/index.js", "exports.rate = 2000;\n")];
 
+/// A crate without dependencies, with the tests `rate` and `other`.
 pub const RUST: Files = &[
     ("Cargo.toml", "[package]\nname = \"shop\"\nversion = \"1.0.0\"\nedition = \"2021\"\n"),
     ("src/lib.rs", "pub mod tax;\n#[test]\nfn rate() {\n    assert_eq!(tax::RATE, 20);\n}\n#[test]\nfn other() {}\n"),
     ("src/tax.rs", "pub const RATE: u32 = 20;\n"),
 ];
+/// The edit that fails the test `rate` of [`RUST`].
 pub const RUST_BUG: Files = &[("src/tax.rs", "pub const RATE: u32 = 2000;\n")];
 
+/// How a user provisions [`PYTHON`] by hand.
 pub const UV_SYNC: &str = "uv sync -q --all-extras";
 
 impl Dir {

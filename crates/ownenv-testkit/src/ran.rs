@@ -4,12 +4,16 @@ use std::fmt;
 
 use serde_json::Value;
 
+/// A command that has ended. Its assertions return it, so that they chain.
 #[derive(Debug, Clone)]
 pub struct Ran {
+    /// Its words, joined for messages.
     pub command: String,
     /// Negative for a signal.
     pub code: i32,
+    /// What it wrote to stdout.
     pub out: String,
+    /// What it wrote to stderr.
     pub err: String,
 }
 
@@ -20,18 +24,21 @@ impl fmt::Display for Ran {
 }
 
 impl Ran {
+    /// It ended with this code.
     #[track_caller]
     pub fn exited(self, code: i32) -> Self {
         assert_eq!(self.code, code, "{self}");
         self
     }
 
+    /// Its stdout or its stderr contains this text.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
         assert!(self.out.contains(text) || self.err.contains(text), "wanted {text:?} in\n{self}");
         self
     }
 
+    /// Its stdout, which has to be one JSON document.
     #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.out).unwrap_or_else(|error| panic!("{error} in\n{self}"))
@@ -63,6 +70,7 @@ impl Ran {
         self.exited(code).has(serde_json::json!({ "verdict": "proven", "exit_code": code, "findings": [] }))
     }
 
+    /// It ended with `exit`, and the first finding that is an error has this code.
     #[track_caller]
     pub fn found(self, exit: i32, code: &str) -> Self {
         assert_eq!(self.errors().first().map(String::as_str), Some(code), "{self}");

@@ -40,6 +40,7 @@ pub fn helper(name: &str) -> String {
     format!("{}/helpers/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
+/// Returns once the condition holds, and panics if it does not within two minutes.
 #[track_caller]
 pub fn wait_until(mut holds: impl FnMut() -> bool) {
     let (deadline, mut pause) = (Instant::now() + Duration::from_secs(120), Duration::from_millis(5));
@@ -54,6 +55,7 @@ pub fn wait_until(mut holds: impl FnMut() -> bool) {
 /// A directory in a sandbox, with the variables that commands get there.
 #[derive(Clone)]
 pub struct Dir {
+    /// Where commands start.
     pub path: PathBuf,
     /// The sandbox's own directory.
     pub top: PathBuf,
@@ -65,10 +67,12 @@ pub struct Dir {
 pub struct Background(pub Child);
 
 impl Background {
+    /// Signals the process alone, and not its group.
     pub fn signal(&self, signal: rustix::process::Signal) {
         rustix::process::kill_process(rustix::process::Pid::from_child(&self.0), signal).unwrap();
     }
 
+    /// Waits for its exit code, which is negative for a signal.
     pub fn wait(&mut self) -> i32 {
         code_of(self.0.wait().unwrap())
     }
@@ -129,16 +133,19 @@ impl Dir {
         shop
     }
 
+    /// Another directory with the same variables. A relative path starts here.
     pub fn at(&self, path: impl AsRef<Path>) -> Self {
         Self { path: self.path.join(path), ..self.clone() }
     }
 
+    /// This directory, with one more variable.
     pub fn with(&self, name: &str, value: impl AsRef<OsStr>) -> Self {
         let mut dir = self.clone();
         dir.variables.insert(name.into(), value.as_ref().into());
         dir
     }
 
+    /// This directory, with `dir` at the front of `PATH`.
     pub fn with_first_on_path(&self, dir: &Path) -> Self {
         self.with("PATH", format!("{}:{}", dir.display(), self.variables["PATH"].display()))
     }
@@ -148,19 +155,22 @@ impl Dir {
         self.with("VIRTUAL_ENV", other.path.join(".venv")).with_first_on_path(&other.path.join(".venv/bin"))
     }
 
+    /// The path, which has to be UTF-8.
     pub fn text(&self) -> &str {
         self.path.to_str().unwrap()
     }
 
+    /// Whether something of this name exists. A dangling link counts.
     pub fn has(&self, name: &str) -> bool {
         self.path.join(name).symlink_metadata().is_ok()
     }
 
+    /// The text of a file that has to exist.
     pub fn read(&self, name: &str) -> String {
         std::fs::read_to_string(self.path.join(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
     }
 
-    /// A file that starts with `#!` is made executable.
+    /// Writes files, and the directories above them. One that starts with `#!` is made executable.
     pub fn write(&self, files: Files) -> &Self {
         for (name, content) in files {
             let path = self.path.join(name);
@@ -173,6 +183,7 @@ impl Dir {
         self
     }
 
+    /// Makes a symbolic link, and the directories above it.
     pub fn link(&self, name: &str, target: impl AsRef<Path>) {
         std::fs::create_dir_all(self.path.join(name).parent().unwrap()).unwrap();
         std::os::unix::fs::symlink(target, self.path.join(name)).unwrap();
@@ -196,12 +207,14 @@ impl Dir {
         entries.filter(|entry| !entry.file_type().is_dir()).map(state).collect()
     }
 
+    /// A command that starts here, with only the sandbox's variables and no input.
     pub fn command(&self, words: &[impl AsRef<OsStr>]) -> Command {
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).current_dir(&self.path).env_clear().envs(&self.variables).stdin(Stdio::null());
         command
     }
 
+    /// Runs a program to its end, without a shell.
     pub fn exec(&self, words: &[impl AsRef<OsStr>], input: &str) -> Ran {
         // Files, since a daemon that a test leaves behind would hold a pipe open.
         let [mut stdin, out, err] = [(); 3].map(|()| tempfile::tempfile().unwrap());
@@ -228,6 +241,7 @@ impl Dir {
         self.sh(line).exited(0).out.trim_end().into()
     }
 
+    /// Starts one command in the background, and discards its output.
     pub fn spawn(&self, line: &str) -> Background {
         let mut command = self.command(&["sh", "-c", &format!("exec {line}")]);
         Background(command.stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn().unwrap())
@@ -244,6 +258,7 @@ impl Dir {
         self.must(ran.json()["findings"][0]["remedy"].as_str().expect("a remedy"));
     }
 
+    /// A git command that has to succeed. Returns what it printed.
     #[track_caller]
     pub fn git(&self, arguments: &str) -> String {
         self.must(&format!("exec git {arguments}"))
@@ -261,6 +276,7 @@ impl Dir {
         self.worktree_at(branch, self.top.join("worktrees").join(branch))
     }
 
+    /// As [`Self::worktree`], at a path of your choice.
     pub fn worktree_at(&self, branch: &str, path: impl AsRef<Path>) -> Self {
         let worktree = self.at(path);
         self.exec(

@@ -1,4 +1,4 @@
-//! The audit on git's own evidence, and leases.
+//! `audit` and `lease`: which worktrees may go, on git's own evidence. Pull requests are in `forges.rs`.
 
 use ownenv_testkit::Dir;
 use serde_json::json;

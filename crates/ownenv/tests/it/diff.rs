@@ -1,4 +1,4 @@
-//! `diff` with pytest. The other runners are in `runners.rs`.
+//! `diff` with pytest: what counts as a regression against the base. The other runners are in `runners.rs`.
 
 use ownenv_testkit::projects::{PYPROJECT, PYTHON_BUG, UV_SYNC};
 use ownenv_testkit::{Background, Dir, wait_until};

@@ -1,4 +1,4 @@
-//! `check`, `doctor` and the pytest guard.
+//! `check`, `doctor` and the pytest guard: finding a bad environment without `run`.
 
 use ownenv_testkit::projects::{PYPROJECT, PYTHON, PYTHON_BUG, UV_SYNC};
 use serde_json::json;

@@ -23,6 +23,7 @@ mod witness;
 use ownenv_testkit::projects::{PYTHON, UV_SYNC};
 use ownenv_testkit::{Dir, Files};
 
+/// A new sandbox, and in it a primary checkout that has committed these files.
 fn repository(files: Files) -> Dir {
     Dir::repository(env!("CARGO_BIN_EXE_ownenv"), files).with_shared_caches()
 }

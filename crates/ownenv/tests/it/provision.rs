@@ -1,4 +1,4 @@
-//! `new` and `sync`.
+//! `new` and `sync`: making a worktree, and giving it an environment of its own.
 
 use ownenv_testkit::projects::{PYPROJECT, PYTHON, PYTHON_BUG, UV_SYNC};
 use ownenv_testkit::{Dir, helper, wait_until};

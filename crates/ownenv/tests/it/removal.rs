@@ -1,4 +1,4 @@
-//! `prune`, `remove` and `restore`.
+//! `prune`, `remove` and `restore`: what a removal saves, and that it all comes back.
 
 use std::os::unix::ffi::OsStrExt;
 
