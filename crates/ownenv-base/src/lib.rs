@@ -10,6 +10,7 @@ mod ids;
 pub mod paths;
 pub mod process;
 mod progress;
+mod quoting;
 mod remedy;
 pub mod store;
 pub mod text;

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::text;
+use crate::quoting;
 
 /// A [`Remedy`] of one command, from words of any types that a program can take as arguments.
 #[macro_export]
@@ -73,10 +73,12 @@ impl Remedy {
 impl fmt::Display for Remedy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let shell = |step: &Step| match step {
-            Step::Run(words) => text::command_line(words),
-            Step::Edit(file) => format!("\"${{EDITOR:-vi}}\" {}", text::quote(file)),
-            Step::Append { line, file } => format!("printf '\\n%s\\n' {} >> {}", text::quote(line), text::quote(file)),
-            Step::InDir(dir, inner) => format!("(cd {} && {inner})", text::quote(dir)),
+            Step::Run(words) => quoting::command_line(words),
+            Step::Edit(file) => format!("\"${{EDITOR:-vi}}\" {}", quoting::quote(file)),
+            Step::Append { line, file } => {
+                format!("printf '\\n%s\\n' {} >> {}", quoting::quote(line), quoting::quote(file))
+            }
+            Step::InDir(dir, inner) => format!("(cd {} && {inner})", quoting::quote(dir)),
         };
         f.write_str(&self.0.iter().map(shell).collect::<Vec<_>>().join(" && "))
     }
@@ -84,7 +86,6 @@ impl fmt::Display for Remedy {
 
 #[cfg(test)]
 mod tests {
-    
 
     #[test]
     fn every_word_is_quoted_when_it_is_shown() {

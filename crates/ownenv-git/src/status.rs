@@ -78,7 +78,8 @@ pub fn survey(root: &Path, git_dir: &Path, tree: Option<&str>) -> Result<Survey>
     let mut found = Survey { changes, others: walk.others };
     for name in walk.submodules {
         let dir = root.join(&name);
-        match layout::git_dir_of(&dir) { Some(git_dir) if dir.join(".git").is_file() => {
+        match layout::git_dir_of(&dir) {
+            Some(git_dir) if dir.join(".git").is_file() => {
                 let inner = survey(&dir, &git_dir, None)?;
                 found.changes.extend(inner.changes.iter().map(|change| format!("{}/{change}", name.display())));
                 found.others.extend(inner.others.iter().map(|other| name.join(other)));

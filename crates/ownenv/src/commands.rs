@@ -1,6 +1,5 @@
 //! Each command: call the library, render what it returns, choose the exit code.
 
-use std::io::Write;
 use std::path::Path;
 
 use ownenv_core::audit::{self, AuditOptions};
@@ -8,13 +7,14 @@ use ownenv_core::baseline::{self, DiffOptions, DiffVerdict};
 use ownenv_core::cleanup::{self, PruneOptions};
 use ownenv_core::inspect::{self, CheckOptions};
 use ownenv_core::lease::{self, Action};
-use ownenv_core::provision::{self, NewOptions, ProvisionReport, Source, SyncOptions};
+use ownenv_core::provision::{self, NewOptions, Source, SyncOptions};
 use ownenv_core::run::{self, RunOptions, Verdict};
 use ownenv_core::{ErrorCode, Finding, Progress, Repo, Result, Status, receipt, text};
 
 use crate::args::{Command, Lease, New};
 use crate::exit::{self, Exit};
 use crate::integrations::{hook, init, mcp};
+use crate::provisioned;
 use crate::terminal::Terminal;
 use crate::{generate, render};
 
@@ -32,7 +32,7 @@ pub(crate) fn dispatch(command: Command, dir: &Path, terminal: &Terminal) -> Res
                 terminal,
             )?;
             terminal.answer(&report, String::new)?;
-            Ok(provisioned(&report, terminal))
+            Ok(provisioned::show(&report, terminal))
         }
         Command::Run { only, test } => {
             let (witness, reserve_stdout) = (test.witness.into(), terminal.is_json);
@@ -131,26 +131,12 @@ fn new(repo: &Repo, args: New, terminal: &Terminal) -> Result<Exit> {
     };
     let options = NewOptions { source, path: args.path, issue: args.issue, kind: args.kind, sync: !args.no_sync };
     let report = provision::new(repo, &options, terminal)?;
-    let exit = provisioned(&report, terminal);
+    let exit = provisioned::show(&report, terminal);
     terminal.answer(&report, String::new)?;
     if !terminal.is_json {
-        print_path(&report.worktree)?;
+        provisioned::print_path(&report.worktree)?;
     }
     Ok(exit)
-}
-
-/// Byte for byte, for `cd "$(ownenv new x)"`.
-pub(crate) fn print_path(path: &Path) -> Result<()> {
-    Ok(std::io::stdout().write_all(&[path.as_os_str().as_encoded_bytes(), b"\n"].concat())?)
-}
-
-pub(crate) fn provisioned(report: &ProvisionReport, terminal: &Terminal) -> Exit {
-    let is_sound = !report.findings.iter().any(Finding::is_error);
-    terminal.warn(&render::findings(&report.findings));
-    if is_sound {
-        terminal.tell(&render::health::environments(report));
-    }
-    exit::holds(is_sound)
 }
 
 fn run(repo: &Repo, options: &RunOptions, terminal: &Terminal) -> Result<Exit> {
@@ -205,8 +191,11 @@ fn prune(repo: &Repo, mut options: PruneOptions, may_ask: bool, terminal: &Termi
         terminal.tell("Nothing was removed. To go ahead, add --yes.\n");
     }
     // A worktree that somebody began to use meanwhile is no failure of a sweep.
-    let has_failed =
-        report.entries.iter().filter_map(|entry| entry.error.as_ref()).any(|error| is_named || error.code != ErrorCode::PathTaken);
+    let has_failed = report
+        .entries
+        .iter()
+        .filter_map(|entry| entry.error.as_ref())
+        .any(|error| is_named || error.code != ErrorCode::PathTaken);
     let is_blocked = is_named && report.entries.iter().any(|entry| !entry.safe_to_remove_worktree);
     Ok(match &report.forge_error {
         Some(error) if !options.unfinished_too => {

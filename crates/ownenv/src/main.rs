@@ -8,6 +8,7 @@ mod document;
 mod exit;
 mod generate;
 mod integrations;
+mod provisioned;
 mod render;
 mod terminal;
 

@@ -32,8 +32,10 @@ impl Listener {
         let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_ANONYMOUS);
         // SAFETY: a new anonymous mapping, at an address of the kernel's choice, overlaps nothing.
         let page = unsafe { libc::mmap(std::ptr::null_mut(), size_of::<seccomp_notif>(), access, kind, -1, 0) };
-        if page == libc::MAP_FAILED { return Err(io::Error::last_os_error()); }
-let slot = NonNull::new(page.cast()).ok_or_else(io::Error::last_os_error)?;
+        if page == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        let slot = NonNull::new(page.cast()).ok_or_else(io::Error::last_os_error)?;
         // SAFETY: this request takes its argument by value. An older kernel rejects it, which only costs speed.
         unsafe { libc::ioctl(fd.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP) };
         Ok(Self { fd, slot })

@@ -173,7 +173,9 @@ impl Target {
     fn programs(&self, dir: i32, name: OsString) -> Result<Vec<Program>, Errno> {
         let mut programs = Vec::new();
         let mut next = Some((dir, PathBuf::from(name)));
-        while programs.len() < INTERPRETER_DEPTH && let Some((dir, name)) = next.take() {
+        while programs.len() < INTERPRETER_DEPTH
+            && let Some((dir, name)) = next.take()
+        {
             let file = self.locate(dir, &name)?;
             let mode = fstat(&file)?.st_mode;
             if FileType::from_raw_mode(mode) != FileType::RegularFile || mode & 0o111 == 0 {

@@ -13,7 +13,7 @@ use super::shell::{self, Step};
 use crate::args::Event;
 use crate::exit::{self, Exit};
 use crate::terminal::Terminal;
-use crate::{commands, render};
+use crate::{provisioned, render};
 
 const OWNER: &str = "claude-code";
 /// A working day. The hook that removes the worktree ends the lease sooner.
@@ -67,10 +67,10 @@ fn create(payload: Payload, terminal: &Terminal) -> Result<Exit> {
         }
         outcome => outcome?,
     };
-    commands::provisioned(&report, terminal);
+    provisioned::show(&report, terminal);
     let ttl = LEASE.parse().map_err(Error::usage)?;
     lease::change(&Repo::open(&report.worktree)?, &Target::Worktree(None), OWNER, Action::Acquire(ttl))?;
-    commands::print_path(&report.worktree).map(|()| exit::HOLDS)
+    provisioned::print_path(&report.worktree).map(|()| exit::HOLDS)
 }
 
 fn remove(payload: Payload, terminal: &Terminal) -> Result<Exit> {
@@ -135,5 +135,5 @@ fn after_checkout(repo: &Repo, terminal: &Terminal) -> Result<Exit> {
     if !repo.is_linked() || std::env::var_os(provision::SKIP_HOOK).is_some() {
         return Ok(exit::HOLDS);
     }
-    Ok(commands::provisioned(&provision::sync(repo, &SyncOptions::default(), terminal)?, terminal))
+    Ok(provisioned::show(&provision::sync(repo, &SyncOptions::default(), terminal)?, terminal))
 }

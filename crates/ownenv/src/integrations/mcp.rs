@@ -352,7 +352,9 @@ async fn delegate(mut child: Delegate, context: &RequestContext<RoleServer>) -> 
             tokio::task::spawn_blocking(move || drop(child));
             return Err(Error::usage("the call was cancelled"));
         }
-        if reported.elapsed() >= PROGRESS_EVERY && let Some(token) = context.meta.get_progress_token() {
+        if reported.elapsed() >= PROGRESS_EVERY
+            && let Some(token) = context.meta.get_progress_token()
+        {
             reported = Instant::now();
             let progress =
                 ProgressNotificationParam::new(token, started.elapsed().as_secs_f64()).with_message(child.tail(1));

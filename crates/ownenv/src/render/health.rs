@@ -10,8 +10,10 @@ use super::{BOLD, ERROR, GOOD, fix, headline, name, paint, relative, safe, table
 use crate::integrations::init::InitReport;
 
 pub(crate) fn environments(report: &ProvisionReport) -> String {
-    let each =
-        report.environments.iter().map(|environment| format!("{} ({})", relative(&environment.path, &report.worktree), environment.toolchain));
+    let each = report
+        .environments
+        .iter()
+        .map(|environment| format!("{} ({})", relative(&environment.path, &report.worktree), environment.toolchain));
     let list = each.collect::<Vec<_>>().join(", ");
     if list.is_empty() { list } else { format!("{}: {list}\n", paint(GOOD, "ready")) }
 }
@@ -45,20 +47,22 @@ pub(crate) fn doctor(report: &DoctorReport) -> String {
         vec![("worktree", format!("{} ({})", root.display(), report.branch.as_deref().unwrap_or("detached")))];
     for interpreter in &report.environments {
         let state = if interpreter.path.exists() { "" } else { ", absent" };
-        facts.push(("environment", format!("{} ({}{state})", relative(&interpreter.path, root), interpreter.toolchain)));
+        facts
+            .push(("environment", format!("{} ({}{state})", relative(&interpreter.path, root), interpreter.toolchain)));
     }
     for interpreter in &report.interpreters {
-        let [version, pin, required] =
-            [&interpreter.version, &interpreter.pin, &interpreter.requires_python].map(|fact| fact.as_deref().unwrap_or("none"));
+        let [version, pin, required] = [&interpreter.version, &interpreter.pin, &interpreter.requires_python]
+            .map(|fact| fact.as_deref().unwrap_or("none"));
         facts.push((
             "python",
             format!("{version} in {}; pin {pin}; requires-python {required}", relative(&interpreter.environment, root)),
         ));
     }
     for import in &report.imports {
-let how = if import.editable { "editable, from" } else { "a copy, in" };
-let source = import.from.as_ref().map_or("not installed".into(), |from| format!("{how} {}", relative(from, root)));
-facts.push(("imports", format!("{}: {source}", import.package)));
+        let how = if import.editable { "editable, from" } else { "a copy, in" };
+        let source =
+            import.from.as_ref().map_or("not installed".into(), |from| format!("{how} {}", relative(from, root)));
+        facts.push(("imports", format!("{}: {source}", import.package)));
     }
     let why = report.witness_note.as_ref().map_or(String::new(), |note| format!(" ({note})"));
     facts.extend([("witness", name(&report.witness) + &why), ("forge", report.forge.clone())]);

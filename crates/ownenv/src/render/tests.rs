@@ -109,8 +109,10 @@ pub(crate) fn verify(report: &VerifyReport) -> String {
         Some(Reason::NotPassing) => "the last run on this content did not pass",
         _ => "this command has no proven, passing run on this content",
     };
-    let changes =
-        report.changes.iter().map(|change| format!("  {:9}{}\n", change.change, relative(&change.path, &report.worktree)));
+    let changes = report
+        .changes
+        .iter()
+        .map(|change| format!("  {:9}{}\n", change.change, relative(&change.path, &report.worktree)));
     labelled(ERROR, "not verified", why)
         + &capped(changes.collect(), false)
         + &report.remedy.as_deref().map(fix).unwrap_or_default()

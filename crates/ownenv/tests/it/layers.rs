@@ -11,23 +11,32 @@ type Modules = BTreeMap<Vec<String>, String>;
 fn read_modules(dir: &Path, parent: &[String], modules: &mut Modules) {
     for path in dir.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
         let name = path.file_stem().unwrap().to_str().unwrap().to_string();
-        let module = if ["lib", "main", "mod"].contains(&&*name) { parent.to_vec() } else { [parent, &[name]].concat() };
+        let module =
+            if ["lib", "main", "mod"].contains(&&*name) { parent.to_vec() } else { [parent, &[name]].concat() };
         if path.is_dir() {
             read_modules(&path, &module, modules);
         } else if path.extension().is_some_and(|extension| extension == "rs") {
             let source = std::fs::read_to_string(path).unwrap();
             let lines = source.lines().take_while(|line| *line != "#[cfg(test)]");
-            modules.insert(module, lines.filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join(" "));
+            modules.insert(
+                module,
+                lines.filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join(" "),
+            );
         }
     }
 }
 
 /// The paths that `text` starts with: `a::{b, c::d}` is `a::b` and `a::c::d`.
 fn paths_at(text: &str) -> Vec<Vec<String>> {
-    let (plain, rest) = text.split_at(text.find(|c: char| !c.is_alphanumeric() && !"_:".contains(c)).unwrap_or(text.len()));
+    let (plain, rest) =
+        text.split_at(text.find(|c: char| !c.is_alphanumeric() && !"_:".contains(c)).unwrap_or(text.len()));
     let prefix: Vec<String> = plain.split("::").filter(|part| !["", "self"].contains(part)).map(Into::into).collect();
     match rest.strip_prefix('{').and_then(|rest| rest.split_once('}')) {
-        Some((group, _)) => group.split_terminator(',').flat_map(|item| paths_at(item.trim())).map(|path| [&prefix[..], &path].concat()).collect(),
+        Some((group, _)) => group
+            .split_terminator(',')
+            .flat_map(|item| paths_at(item.trim()))
+            .map(|path| [&prefix[..], &path].concat())
+            .collect(),
         None => vec![prefix],
     }
 }
@@ -53,7 +62,8 @@ fn modules_in_cycles(modules: &Modules) -> Vec<String> {
         let children = modules.keys().filter(|child| child.len() == module.len() + 1 && child.starts_with(module));
         let called = children.filter(|child| code.contains(&format!("{}::", child[module.len()]))).cloned();
         let paths = after("crate::").chain(after("super::").map(|path| [parent, &path].concat())).chain(called);
-        let used: BTreeSet<_> = paths.map(|path| defining_module(modules, &path)).filter(|used| used != module).collect();
+        let used: BTreeSet<_> =
+            paths.map(|path| defining_module(modules, &path)).filter(|used| used != module).collect();
         uses.insert(module.clone(), used);
     }
     let is_on_the_edge = |uses: &BTreeMap<_, BTreeSet<_>>, module: &Vec<String>| {
@@ -68,13 +78,15 @@ fn modules_in_cycles(modules: &Modules) -> Vec<String> {
 #[test]
 fn a_cycle_is_found_through_a_re_export() {
     let module = |name: &str, code: &str| (name.split_terminator("::").map(Into::into).collect(), code.into());
-    let modules = [module("", "pub use a::A;"), module("a", "use super::{b, c};"), module("b", "use crate::A;"), module("c", "")];
+    let modules =
+        [module("", "pub use a::A;"), module("a", "use super::{b, c};"), module("b", "use crate::A;"), module("c", "")];
     assert_eq!(modules_in_cycles(&modules.into()), ["a", "b"]);
 }
 
 #[test]
 fn no_modules_of_a_crate_use_each_other_in_a_circle() {
-    let crates: Vec<PathBuf> = project().join("crates").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    let crates: Vec<PathBuf> =
+        project().join("crates").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     let mut cycles = BTreeMap::new();
     for dir in crates {
         let mut modules = Modules::new();

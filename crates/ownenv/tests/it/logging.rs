@@ -1,5 +1,7 @@
 //! `OWNENV_LOG=debug`, which a user pastes into a bug report.
 
+use ownenv_testkit::{Mock, Reply};
+
 use crate::repository;
 
 #[test]
@@ -11,11 +13,12 @@ fn the_log_shows_each_command_and_the_verdict() {
 #[test]
 fn the_log_shows_no_secret() {
     let main = repository(&[]).with("OWNENV_LOG", "debug").with("OWNENV_FORGE_TOKEN", "hunter2");
-    let forge = ownenv_testkit::mock::Mock::start(|_| ownenv_testkit::mock::Reply::status(404));
+    let forge = Mock::start(|_| Reply::status(404));
     main.git(&format!("remote add origin {}/a/b.git", forge.url.replace("://", "://me:hunter2@")));
     main.git("config ownenv.forge gitea");
     main.worktree("work");
-    let logs = [main.ownenv("audit").says("ask the forge"), main.ownenv("run -- env KEY=hunter2 cat app.txt").says("KEY=***")];
+    let logs =
+        [main.ownenv("audit").says("ask the forge"), main.ownenv("run -- env KEY=hunter2 cat app.txt").says("KEY=***")];
     assert!(logs.iter().all(|ran| !ran.err.contains("hunter2")), "{logs:?}");
 }
 

@@ -9,6 +9,8 @@ mod forges;
 mod gate;
 mod histories;
 mod landed;
+mod layers;
+mod logging;
 mod manual;
 mod preflight;
 mod promises;

@@ -244,3 +244,14 @@ fn a_stale_copy_in_a_tools_own_environment_proves_nothing() {
     worktree.write(PYTHON_BUG).is_falsely_green("build/py/bin/pytest");
     worktree.ownenv("run build/py/bin/pytest").exited(97).says("differs from its source: shop/tax.py");
 }
+
+#[test]
+fn a_package_whose_marker_holds_has_to_be_installed() {
+    let needing = |marker: &str| {
+        let main = crate::repository(&[("requirements.txt", &format!("iniconfig\nsix; {marker}\n"))]);
+        main.must("uv venv -q && uv pip install -q iniconfig");
+        main.ownenv("check")
+    };
+    needing("python_version >= '3'").found(1, "env_outdated").says("six is not installed");
+    needing("python_version < '3'").exited(0);
+}
