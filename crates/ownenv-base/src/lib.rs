@@ -7,6 +7,7 @@ pub mod config;
 mod error;
 mod finding;
 mod ids;
+mod lock;
 pub mod paths;
 pub mod process;
 mod progress;

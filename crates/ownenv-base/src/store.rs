@@ -2,15 +2,14 @@
 //!
 //! The format is in the name of a marker file, where damage cannot reach it, and again in every document.
 
-use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use fs_err::os::unix::fs::OpenOptionsExt;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, ErrorCode, Result};
+pub use crate::lock::Lock;
 use crate::{paths, remedy};
 
 const FORMAT: u32 = 1;
@@ -20,10 +19,6 @@ const FORMAT: u32 = 1;
 pub struct Store {
     dir: PathBuf,
 }
-
-/// An exclusive lock, held until this is dropped or the process dies.
-#[must_use]
-pub struct Lock(#[expect(dead_code, reason = "closing it is what releases the lock")] File);
 
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
@@ -60,26 +55,14 @@ impl Store {
         Ok(dir)
     }
 
-    fn lock_file(&self, name: &str) -> Result<File> {
-        let path = self.dir("locks")?.join(name);
-        Ok(fs_err::OpenOptions::new().create(true).append(true).mode(0o666).open(path)?.into())
-    }
-
     /// Waits until nobody else holds the lock of this name.
     pub fn lock(&self, name: &str) -> Result<Lock> {
-        let file = self.lock_file(name)?;
-        file.lock()?;
-        Ok(Lock(file))
+        Lock::wait_for(&self.dir("locks")?.join(name))
     }
 
     /// `None` if someone holds it.
     pub fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
-        let file = self.lock_file(name)?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(Lock(file))),
-            Err(std::fs::TryLockError::WouldBlock) => Ok(None),
-            Err(std::fs::TryLockError::Error(error)) => Err(error.into()),
-        }
+        Lock::try_take(&self.dir("locks")?.join(name))
     }
 
     /// `None` only if it was never written: damage is an error.

@@ -36,11 +36,13 @@ fn main() -> ExitCode {
     }
 }
 
-/// `OWNENV_LOG=debug` shows each spawned command and each decision on stderr.
+/// `OWNENV_LOG=debug` shows each spawned command and each decision on stderr. Otherwise only warnings show.
 fn start_log() {
     if let Some(level) = std::env::var("OWNENV_LOG").ok().and_then(|level| level.parse().ok()) {
         // ownenv's own lines alone: the HTTP client would log headers, and the token with them.
         env_logger::Builder::new().filter_module("ownenv", level).format_timestamp(None).init();
+    } else if log::set_logger(&terminal::Warnings).is_ok() {
+        log::set_max_level(log::LevelFilter::Warn);
     }
 }
 

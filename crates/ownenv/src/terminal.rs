@@ -25,6 +25,9 @@ impl Terminal {
             clap::ColorChoice::Always => anstream::ColorChoice::Always.write_global(),
             clap::ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
         }
+        if global.quiet && log::max_level() == log::LevelFilter::Warn {
+            log::set_max_level(log::LevelFilter::Off);
+        }
         Self { is_json: global.json, is_verbose: global.verbose, is_quiet: global.quiet, spinner: Mutex::default() }
     }
 
@@ -88,4 +91,25 @@ impl Progress for Terminal {
     fn yield_terminal(&self) -> bool {
         self.is_verbose
     }
+}
+
+/// Shows the library's warnings as notes. They come from where no [`Progress`] is at hand, such as a wait for a lock.
+pub(crate) struct Warnings;
+
+impl log::Log for Warnings {
+    fn enabled(&self, metadata: &log::Metadata) -> bool {
+        metadata.level() <= log::Level::Warn && metadata.target().starts_with("ownenv")
+    }
+
+    fn log(&self, record: &log::Record) {
+        if self.enabled(record.metadata()) {
+            let mut stderr = std::io::stderr();
+            // A spinner may have the line, and draws itself again on the next.
+            let _ = stderr.is_terminal().then(|| stderr.write_all(b"\r\x1b[K"));
+            let _ = anstream::stderr()
+                .write_all(render::labelled(render::WARNING, "note", &record.args().to_string()).as_bytes());
+        }
+    }
+
+    fn flush(&self) {}
 }
