@@ -80,6 +80,11 @@ impl Error {
         Self { cause: Some(cause.into().into()), ..self }
     }
 
+    /// The message with the remedy, for an error that is only passed on as a note.
+    pub fn explained(&self) -> String {
+        self.remedy.as_ref().map_or_else(|| self.message.clone(), |remedy| format!("{self}; fix: {remedy}"))
+    }
+
     /// The failures that led to this one, the nearest first.
     pub fn causes(&self) -> impl Iterator<Item = &(dyn std::error::Error + 'static)> {
         std::iter::successors(std::error::Error::source(self), |cause| cause.source())

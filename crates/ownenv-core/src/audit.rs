@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use ownenv_base::paths;
 use ownenv_git::Kind;
 use ownenv_git::landed::Proof;
-use ownenv_worktree::gather::{self, Gathered, Subject};
+use ownenv_worktree::gather::{self, Gathered, Surveyed};
 use ownenv_worktree::policy;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -22,11 +22,11 @@ pub struct AuditOptions {
     pub offline: bool,
 }
 
-/// The document of `audit`.
+/// What `audit` answers.
 #[derive(Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct AuditReport {
-    /// One row for each.
+    /// One row for each worktree.
     pub worktrees: Vec<Row>,
     /// Processes of other users, which could not be looked into. They block nothing.
     pub uninspected_processes: usize,
@@ -40,58 +40,58 @@ pub struct AuditReport {
 #[derive(Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Row {
-    /// The root of the worktree.
+    /// The worktree's directory.
     #[serde(serialize_with = "paths::lossy")]
     pub path: PathBuf,
-    /// Null if HEAD is detached.
+    /// Null if its head is detached.
     pub branch: Option<String>,
-    /// The commit that is checked out.
+    /// The commit that it has checked out.
     pub head_sha: Option<String>,
-    /// What the worktree is for.
+    /// What it is for.
     pub workflow_type: Option<Kind>,
-    /// The issue that it belongs to.
+    /// From `new --issue`, or from `issue-N` in the name of its branch or directory.
     pub issue_number: Option<u64>,
     /// The pull request that it belongs to.
     pub pr_number: Option<u64>,
     /// The first class that applies.
     pub classification: Class,
-    /// Nothing blocks its removal.
+    /// Whether `prune` would remove it.
     pub removable: bool,
-    /// The classes of all that blocks its removal.
+    /// Every class that keeps it.
     pub block_reasons: Vec<Class>,
-    /// All that blocks its removal, with what to type.
+    /// Each reason for which it stays, with its remedy.
     pub blockers: Vec<Blocker>,
-    /// How its head is known to have landed.
+    /// The proof that its head is in a base branch.
     pub landed_by: Option<Proof>,
     /// It has uncommitted changes.
     pub dirty: Option<bool>,
-    /// A pull request from or onto its branch is open.
+    /// An open pull request is from, or onto, its branch.
     pub has_open_pr: Option<bool>,
-    /// Somebody has leased it.
+    /// It is leased.
     pub has_active_lease: Option<bool>,
-    /// Somebody has locked its issue.
+    /// Its issue is locked.
     pub has_active_issue_lock: Option<bool>,
     /// A process uses it.
     pub has_live_process: Option<bool>,
-    /// git has it locked, or `cleanup.protect` matches its branch.
+    /// It is locked in git, or `cleanup.protect` matches its branch.
     pub is_protected: Option<bool>,
-    /// When it was last used.
+    /// The latest of ownenv's record, HEAD's reflog and the worktree's making.
     #[schemars(with = "Option<String>")]
     pub last_used_at: Option<Timestamp>,
     /// That is longer ago than `cleanup.ttl`.
     pub ttl_expired: Option<bool>,
 }
 
-/// Classifies every worktree, and changes none.
+/// Classifies every worktree.
 pub fn audit(repo: &crate::Repo, options: &AuditOptions) -> crate::Result<AuditReport> {
     let repo = &repo.0;
     let gathered = gather::gather(repo, &repo.checkouts.iter().collect::<Vec<_>>(), false, options.offline)?;
-    let subjects = gathered
-        .subjects
+    let worktrees = gathered
+        .worktrees
         .iter()
-        .filter(|subject| options.pull_request.is_none() || subject.pull_request == options.pull_request);
+        .filter(|worktree| options.pull_request.is_none() || worktree.pull_request == options.pull_request);
     Ok(AuditReport {
-        worktrees: subjects.map(|subject| row(subject, &gathered)).collect(),
+        worktrees: worktrees.map(|worktree| row(worktree, &gathered)).collect(),
         uninspected_processes: gathered.uninspected_processes,
         interrupted: gathered.interrupted.iter().map(|removal| removal.id.clone()).collect(),
         forge_error: gathered.forge_error.map(Into::into),
@@ -104,16 +104,16 @@ pub(crate) fn reasons(blockers: &[Blocker]) -> Vec<Class> {
     reasons
 }
 
-fn row(subject: &Subject, gathered: &Gathered) -> Row {
-    let (facts, ttl) = (&subject.facts, gathered.settings.ttl);
+fn row(worktree: &Surveyed, gathered: &Gathered) -> Row {
+    let (facts, ttl) = (&worktree.facts, gathered.settings.ttl);
     let blockers = policy::classify(facts, ttl, gathered.now);
     Row {
         path: facts.checkout.root.clone(),
-        branch: subject.head.branch.clone().map(Into::into),
-        head_sha: subject.head.commit.clone().map(Into::into),
+        branch: facts.head.branch.clone().map(Into::into),
+        head_sha: facts.head.commit.clone().map(Into::into),
         workflow_type: facts.kind.clone().ok(),
-        issue_number: subject.issue,
-        pr_number: subject.pull_request,
+        issue_number: worktree.issue,
+        pr_number: worktree.pull_request,
         classification: blockers.first().map_or(Class::CleanStaleRemovable, |blocker| blocker.code),
         removable: blockers.is_empty(),
         block_reasons: reasons(&blockers),

@@ -48,7 +48,8 @@ pub struct VerifyReport {
 pub fn is_committed(repo: &crate::Repo) -> crate::Result<bool> {
     let repo = &repo.0;
     let checkout = repo.current()?;
-    Ok(status::survey(&checkout.root, &checkout.git_dir, None)?.changes.is_empty())
+    let survey = status::survey(&checkout.root, &checkout.git_dir, None)?;
+    Ok(survey.edited.is_empty() && survey.untracked.is_empty())
 }
 
 /// Is there a proven, passing run of exactly this content? An empty `command` is the default test command.

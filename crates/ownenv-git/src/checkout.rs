@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use ownenv_base::process::Cmd;
 use ownenv_base::{BranchName, CommitId, Error, ErrorCode, Result, paths, remedy, store};
 
+use crate::identity::OwnLock;
 use crate::layout::{self, Layout};
-use crate::program;
+use crate::{moved, program};
 
 /// A worktree as git has it on record. Its directory may be gone.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -41,17 +42,24 @@ impl Checkout {
 
     /// Fails unless [`Self::is_present`].
     pub fn require_present(&self) -> Result<&Self> {
-        self.is_present().then_some(self).ok_or_else(|| {
+        if self.is_present() {
+            return Ok(self);
+        }
+        let (problem, remedy) = if OwnLock::on(&self.git_dir)? == Some(OwnLock::Removal) {
+            ("is being removed or restored, or that was interrupted".into(), remedy!["ownenv", "restore", self.root])
+        } else if let Some(place) = moved::worktree(&self.root, &self.git_dir) {
+            let problem = format!("lost its link to the repository in a move, and is at {}", place.display());
+            (problem, moved::repair(&self.git_dir, &place))
+        } else if !paths::is_taken(&self.root) && self.branch().is_some() {
+            let problem = "is missing; unless it was moved or its disk is away, git can forget it";
+            // ownenv's lock on half a checkout would refuse.
+            let force: &[_] = if OwnLock::on(&self.git_dir)?.is_some() { &["--force", "--force"] } else { &[] };
+            (problem.into(), remedy!["git", "worktree", "remove"].args(force).args([&self.root]))
+        } else {
             // Without a branch, git's record of it may be all that holds its commits.
-            let (problem, remedy) = match !paths::is_taken(&self.root) && self.branch().is_some() {
-                true => (
-                    "is missing; unless it was moved or its disk is away, git can forget it",
-                    remedy!["git", "worktree", "remove", self.root],
-                ),
-                false => ("is missing, or is no longer this worktree", remedy!["git", "worktree", "list", "--verbose"]),
-            };
-            Error::new(ErrorCode::UnknownWorktree, format!("{} {problem}", self.root.display())).fix(remedy)
-        })
+            ("is missing, or is no longer this worktree".into(), remedy!["git", "worktree", "list", "--verbose"])
+        };
+        Err(Error::new(ErrorCode::UnknownWorktree, format!("{} {problem}", self.root.display())).fix(remedy))
     }
 
     /// A name for what the store keeps about this worktree and can do without.

@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use ownenv_base::{Error, ErrorCode, Result, paths, remedy};
+use ownenv_base::{Error, ErrorCode, Remedy, Result, paths, remedy};
+
+use crate::moved;
 
 /// The git directory of a worktree's root.
 pub fn git_dir_of(root: &Path) -> Option<PathBuf> {
@@ -64,7 +66,11 @@ pub(crate) fn discover(start: &Path) -> Result<(Option<PathBuf>, PathBuf)> {
         // Going further up would answer with whatever checkout this one happens to lie in.
         if dir.join(".git").is_file() {
             let message = format!("{} points to a git directory that does not exist", dir.join(".git").display());
-            let remedy = remedy!["git", "worktree", "repair", dir];
+            let remedy = match moved::git_dir(dir) {
+                Some(git_dir) => moved::repair(&git_dir, dir),
+                // Only the user knows where the repository is now.
+                None => Remedy::edit(&dir.join(".git")).then(remedy!["git", "-C", dir, "worktree", "repair"]),
+            };
             return Err(Error::new(ErrorCode::NotARepository, message).fix(remedy));
         }
         if ["HEAD", "objects", "refs"].iter().all(|name| dir.join(name).exists()) {

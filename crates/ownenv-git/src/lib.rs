@@ -9,10 +9,13 @@
 mod bases;
 mod checkout;
 pub mod files;
+pub mod filters;
 pub mod forge;
+mod identity;
 pub mod ignore;
 pub mod landed;
 pub mod layout;
+mod moved;
 pub mod nested;
 mod owners;
 pub mod program;
@@ -25,7 +28,8 @@ pub mod status;
 mod walk;
 
 pub use checkout::{Checkout, Head};
+pub use identity::{OwnLock, WorktreeId};
 pub use owners::is_tool_cache;
-pub use record::{Kind, Record};
+pub use record::{InstalledFile, Kind, Record, Restored};
 pub use repo::{Owner, Ref, Repo};
 pub use settings::Settings;

@@ -52,7 +52,7 @@ pub fn without_filters(git: impl Fn() -> Cmd) -> Result<Cmd> {
     let mut git = git().env("OWNENV_NOTHING", "").env("OWNENV_FALSE", "false");
     for entry in nul_separated(&listing).map(String::from_utf8_lossy) {
         let (key, command) = entry.split_once('\n').unwrap_or((&entry, ""));
-        if !["git-lfs ", "git lfs ", "git-crypt ", "\"git-crypt\" "].iter().any(|known| command.starts_with(known)) {
+        if !is_reversible_filter(command) {
             let driver = key.rsplit_once('.').map_or(key, |(driver, _)| driver);
             git = git.args([
                 format!("--config-env={key}=OWNENV_NOTHING"),
@@ -61,6 +61,11 @@ pub fn without_filters(git: impl Fn() -> Cmd) -> Result<Cmd> {
         }
     }
     Ok(git)
+}
+
+/// Whether a filter's command is that of LFS or git-crypt, which give back on checkout all that they took.
+pub(crate) fn is_reversible_filter(command: &str) -> bool {
+    ["git-lfs ", "git lfs ", "git-crypt ", "\"git-crypt\" "].iter().any(|known| command.starts_with(known))
 }
 
 /// The fields of what git prints under `-z`.

@@ -1,21 +1,20 @@
 //! What ownenv remembers about a worktree. It adds to the evidence, and a worktree without a record is complete.
 //!
-//! A record is found through an id in the worktree's private git directory. That id moves with the worktree and dies
-//! with it, so a later worktree of the same name inherits nothing.
+//! A record is found through the worktree's id, so a later worktree of the same name inherits nothing.
 
-use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::str::FromStr;
 
 use jiff::Timestamp;
-use ownenv_base::{Error, ErrorCode, Result, remedy, store};
+use ownenv_base::paths::Exact;
+use ownenv_base::{CommitId, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::checkout::Checkout;
+use crate::identity::WorktreeId;
 use crate::repo::Repo;
-
-const ID_FILE: &str = "ownenv-id";
 
 /// What a worktree is for, which decides when it is finished.
 #[expect(missing_docs, reason = "the manual lists the kinds, and a comment here would change the JSON schemas")]
@@ -59,26 +58,59 @@ pub struct Record {
     pub groups: Vec<String>,
     /// When ownenv last worked in it.
     pub last_used_at: Option<Timestamp>,
+    /// The `new` that made it has not come to its end.
+    pub creating: bool,
+    /// Its latest restore.
+    pub restored: Option<Restored>,
+    /// What ownenv's own installs left among its untracked files.
+    pub installed_files: Vec<InstalledFile>,
 }
 
-fn id_of(git_dir: &Path) -> Result<Option<String>> {
-    let path = git_dir.join(ID_FILE);
-    match fs_err::read_to_string(&path) {
-        Ok(id) if !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit()) => Ok(Some(id)),
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        _ => Err(Error::new(ErrorCode::Store, format!("{} is damaged", path.display())).fix(remedy!["rm", path])),
+/// A restore of a worktree.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Restored {
+    /// When it came back.
+    pub at: Timestamp,
+    /// The commit that it came back with.
+    pub head: Option<CommitId>,
+}
+
+/// A file that an install wrote and that git does not ignore.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct InstalledFile {
+    /// Relative to the worktree.
+    pub path: Exact,
+    size: u64,
+    modified: (i64, i64),
+}
+
+impl InstalledFile {
+    /// The file as it is now. `None` if it is not there.
+    pub fn read(root: &Path, relative: &Path) -> Option<Self> {
+        let meta = root.join(relative).symlink_metadata().ok()?;
+        Some(Self { path: Exact(relative.into()), size: meta.len(), modified: (meta.mtime(), meta.mtime_nsec()) })
+    }
+
+    /// Whether it is still as the install left it.
+    pub fn is_unchanged(&self, root: &Path) -> bool {
+        Self::read(root, &self.path).as_ref() == Some(self)
     }
 }
 
-fn file_name(id: &str) -> String {
+fn file_name(id: &WorktreeId) -> String {
     format!("worktrees/{id}.json")
 }
 
 impl Record {
     /// Empty if there is none. A damaged one is an error.
     pub fn load(repo: &Repo, checkout: &Checkout) -> Result<Self> {
-        let Some(id) = id_of(&checkout.git_dir)? else { return Ok(Self::default()) };
+        let Some(id) = WorktreeId::of(&checkout.git_dir)? else { return Ok(Self::default()) };
         Ok(repo.store.read(&file_name(&id))?.unwrap_or_default())
+    }
+
+    /// Stores the record of a worktree that is about to be made, so that it never exists without it.
+    pub fn store_for(&self, repo: &Repo, id: &WorktreeId) -> Result<()> {
+        repo.store.write(&file_name(id), &Self { last_used_at: Some(Timestamp::now()), ..self.clone() })
     }
 
     /// Changes the record, and notes that the worktree is in use.
@@ -86,23 +118,11 @@ impl Record {
         let _lock = repo.store.lock("records")?;
         let mut record = Self::load(repo, checkout)?;
         change(&mut record);
-        record.last_used_at = Some(Timestamp::now());
-        let id = match id_of(&checkout.git_dir)? {
-            Some(id) => id,
-            None => {
-                let (id, draft) = (store::unique_id(), checkout.git_dir.join("ownenv-id.new"));
-                fs_err::write(&draft, &id)?;
-                fs_err::rename(draft, checkout.git_dir.join(ID_FILE))?;
-                id
-            }
-        };
-        repo.store.write(&file_name(&id), &record)
+        record.store_for(repo, &WorktreeId::assign(&checkout.git_dir)?)
     }
 
-    /// Drops the record of a worktree that is about to go.
-    pub fn forget(repo: &Repo, git_dir: &Path) {
-        if let Ok(Some(id)) = id_of(git_dir) {
-            let _ = fs_err::remove_file(repo.store.path(file_name(&id)));
-        }
+    /// Drops the record of a worktree that is gone.
+    pub fn forget(repo: &Repo, id: &WorktreeId) {
+        let _ = fs_err::remove_file(repo.store.path(file_name(id)));
     }
 }

@@ -36,7 +36,7 @@ impl Entry {
 /// `git_dir` is a worktree's own for `HEAD`, and the common one for a branch.
 pub fn read(repo: &Repo, git_dir: &Path, name: &str) -> Result<Vec<Entry>> {
     let at = |seconds: &str| Timestamp::from_second(seconds.parse().ok()?).ok();
-    if repo.common_dir.join("reftable").exists() {
+    if repo.has_reftables() {
         let log = program::git(git_dir).env("GIT_DIR", git_dir).args([
             "log",
             "--walk-reflogs",
@@ -57,16 +57,37 @@ pub fn read(repo: &Repo, git_dir: &Path, name: &str) -> Result<Vec<Entry>> {
         Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
         bytes => bytes?,
     };
+    Ok(parse(&bytes))
+}
+
+/// The entries of a reflog in git's file format.
+pub fn parse(bytes: &[u8]) -> Vec<Entry> {
     let entry = |line: gix_ref::file::log::LineRef| {
         let id = |hex: &[u8]| CommitId::parse(str::from_utf8(hex).ok()?);
         let at = Timestamp::from_second(line.signature.seconds()).ok();
         Some(Entry { from: id(line.previous_oid), to: id(line.new_oid)?, at, message: line.message.to_string() })
     };
     // git passes over a line that it cannot read, too.
-    Ok(gix_ref::file::log::iter::forward(&bytes).flatten().filter_map(entry).collect())
+    gix_ref::file::log::iter::forward(bytes).flatten().filter_map(entry).collect()
 }
 
 /// The reflog of a local branch.
 pub fn of_branch(repo: &Repo, branch: &BranchName) -> Result<Vec<Entry>> {
     read(repo, &repo.common_dir, &branch.to_ref())
+}
+
+/// The reflog of a local branch in git's file format, however the repository keeps it.
+pub fn export(repo: &Repo, branch: &BranchName) -> Result<Vec<u8>> {
+    if !repo.has_reftables() {
+        return match fs_err::read(repo.common_dir.join("logs").join(branch.to_ref())) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+            bytes => Ok(bytes?),
+        };
+    }
+    let (mut log, mut previous) = (String::new(), None);
+    for Entry { to, at, message, .. } in of_branch(repo, branch)? {
+        let from = previous.replace(to.to_string()).unwrap_or_else(|| "0".repeat(to.len()));
+        log += &format!("{from} {to} ownenv <ownenv> {} +0000\t{message}\n", at.unwrap_or_default().as_second());
+    }
+    Ok(log.into_bytes())
 }

@@ -29,6 +29,8 @@ pub struct Repo {
     roots: HashMap<PathBuf, Owner>,
     /// For the root of another repository: whether it is a clone of this one.
     pub(crate) clones: Mutex<HashMap<PathBuf, bool>>,
+    /// The branch of each checkout, and then of the current one. With reftables, each costs a call of git.
+    branches: OnceLock<Vec<Option<BranchName>>>,
     refs: OnceLock<Result<BTreeMap<String, Ref>>>,
     settings: OnceLock<Result<Settings>>,
     /// The remote's default branch, once the remote has been asked.
@@ -71,17 +73,40 @@ impl Repo {
     /// For reading a ref as it is now. It knows of no checkout.
     pub fn afresh(&self) -> Self {
         let (cwd, common_dir, store) = (self.cwd.clone(), self.common_dir.clone(), self.store.clone());
-        let (checkouts, roots, clones, refs, settings, remote_default) = Default::default();
-        Self { cwd, common_dir, checkouts, store, current: None, roots, clones, refs, settings, remote_default }
+        let (checkouts, roots, clones, branches, refs, settings, remote_default) = Default::default();
+        Self {
+            cwd,
+            common_dir,
+            checkouts,
+            store,
+            current: None,
+            roots,
+            clones,
+            branches,
+            refs,
+            settings,
+            remote_default,
+        }
     }
 
     /// Whether a worktree has this branch checked out at this moment.
     pub fn is_checked_out(&self, branch: &BranchName) -> Result<bool> {
+        if self.has_reftables() {
+            // One question for all worktrees: asking for each one's HEAD would make a prune quadratic.
+            let listing = self.git().args(["worktree", "list", "--porcelain", "-z"]).stdout()?;
+            let field = format!("branch {}", branch.to_ref());
+            return Ok(program::nul_separated(&listing).any(|found| found == field.as_bytes()));
+        }
         let linked = paths::children(&self.common_dir.join("worktrees"))?;
         let mut git_dirs = linked.into_iter().chain(self.primary().map(|primary| primary.git_dir.clone()));
         Ok(git_dirs.any(|git_dir| {
             Checkout { root: PathBuf::new(), git_dir, is_primary: false }.branch().as_ref() == Some(branch)
         }))
+    }
+
+    /// Whether refs and reflogs are kept in reftables, which only git can read.
+    pub fn has_reftables(&self) -> bool {
+        self.common_dir.join("reftable").exists()
     }
 
     /// What a worktree has checked out.
@@ -125,8 +150,8 @@ impl Repo {
             .chain([(common_dir.clone(), Owner::Git)])
             .collect();
         let store = Store::open(&common_dir)?;
-        let (clones, refs, settings, remote_default) = Default::default();
-        Ok(Self { cwd, common_dir, checkouts, store, current, roots, clones, refs, settings, remote_default })
+        let (clones, branches, refs, settings, remote_default) = Default::default();
+        Ok(Self { cwd, common_dir, checkouts, store, current, roots, clones, branches, refs, settings, remote_default })
     }
 
     /// The worktree that holds `cwd`.
@@ -148,7 +173,9 @@ impl Repo {
         let path = paths::resolve(&self.cwd.join(name));
         let known = || self.checkouts.iter().chain(&self.current);
         let at_path = known().find(|checkout| checkout.root == path);
-        let on_branch = known().find(|checkout| checkout.branch().is_some_and(|branch| name == &*branch));
+        let branches = self.branches.get_or_init(|| known().map(Checkout::branch).collect());
+        let is_named = |branch: &Option<BranchName>| branch.as_ref().is_some_and(|branch| name == &**branch);
+        let on_branch = branches.iter().position(is_named).and_then(|at| known().nth(at));
         // Only what is spelt as a path may name a worktree by a directory inside it: `docs` may be a mistyped branch.
         let spelt_as_path = Path::new(name).is_absolute() || name.as_encoded_bytes().starts_with(b".");
         let around = || match self.owner(&path) {
@@ -240,6 +267,11 @@ impl Repo {
     /// Held by a removal, and by whoever changes a claim.
     pub fn lock_cleanup(&self) -> Result<Lock> {
         self.store.lock("cleanup")
+    }
+
+    /// `None` if someone holds the lock of [`Self::lock_cleanup`].
+    pub fn try_lock_cleanup(&self) -> Result<Option<Lock>> {
+        self.store.try_lock("cleanup")
     }
 
     /// Held while worktrees are added or removed: git's own commands fail when they race with that.

@@ -3,6 +3,7 @@
 //! One walk compares the files with the index. Whatever that cannot clear is put to git, with every setting that
 //! hides a change switched off. The index is never written.
 
+use std::collections::HashSet;
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -12,7 +13,7 @@ use ownenv_base::process::Cmd;
 use ownenv_base::{Result, paths};
 
 use crate::walk::{Tracked, Walk};
-use crate::{files, ignore, layout, program};
+use crate::{files, filters, ignore, layout, program};
 
 /// With more untracked names than this, git is asked about the whole worktree.
 const PATHSPEC_LIMIT: usize = 200;
@@ -20,9 +21,13 @@ const PATHSPEC_LIMIT: usize = 200;
 /// How a worktree differs from its commit.
 #[derive(Debug, Default)]
 pub struct Survey {
-    /// Tracked, staged and untracked changes.
-    pub changes: Vec<String>,
-    /// The outermost files and directories that git does not track. With no changes, all that they hold is ignored.
+    /// The tracked files that have changes, staged or not.
+    pub edited: Vec<PathBuf>,
+    /// The outermost untracked paths that are not ignored.
+    pub untracked: Vec<PathBuf>,
+    /// The submodules that are checked out, at any depth.
+    pub submodules: Vec<PathBuf>,
+    /// The outermost files and directories that git does not track, ignored or not.
     pub others: Vec<PathBuf>,
 }
 
@@ -57,7 +62,10 @@ pub fn survey(root: &Path, git_dir: &Path, tree: Option<&str>) -> Result<Survey>
         Ok(())
     })?;
 
-    let mut changes = if is_untouched && !walk.misses_one { Vec::new() } else { tracked_changes(root, git_dir, &git)? };
+    let mut found = Survey::default();
+    if !is_untouched || walk.misses_one {
+        found.edited = tracked_changes(root, git_dir, &git)?;
+    }
     let doubtful = ignore::not_plainly_ignored(root, &walk);
     if !doubtful.is_empty() {
         let list = git().args([
@@ -71,18 +79,20 @@ pub fn survey(root: &Path, git_dir: &Path, tree: Option<&str>) -> Result<Survey>
             "--",
         ]);
         let named = if doubtful.len() <= PATHSPEC_LIMIT { doubtful } else { Vec::new() };
-        changes.extend(
-            program::nul_separated(&list.args(named).stdout()?).map(|name| String::from_utf8_lossy(name).into_owned()),
-        );
+        found.untracked = program::nul_separated(&list.args(named).stdout()?).map(path_of).collect();
     }
-    let mut found = Survey { changes, others: walk.others };
+    found.others = walk.others;
     for name in walk.submodules {
         let dir = root.join(&name);
         match layout::git_dir_of(&dir) {
             Some(git_dir) if dir.join(".git").is_file() => {
                 let inner = survey(&dir, &git_dir, None)?;
-                found.changes.extend(inner.changes.iter().map(|change| format!("{}/{change}", name.display())));
-                found.others.extend(inner.others.iter().map(|other| name.join(other)));
+                let from_here = |paths: Vec<PathBuf>| paths.into_iter().map(|path| name.join(path));
+                found.edited.extend(from_here(inner.edited));
+                found.untracked.extend(from_here(inner.untracked));
+                found.others.extend(from_here(inner.others));
+                found.submodules.extend(from_here(inner.submodules));
+                found.submodules.push(name);
             }
             // git does not look into a submodule that is not checked out, whatever lies there.
             _ => found.others.extend(paths::entries(&dir)?.iter().map(|entry| name.join(entry.file_name()))),
@@ -106,13 +116,21 @@ fn is_as_indexed(tracked: &Tracked, file: &fs_err::DirEntry, index_written: (u32
         0o120100 => Mode::SYMLINK,
         _ => return Ok(false),
     };
-    let (stat, modified) = (&entry.stat, (meta.mtime() as u32, meta.mtime_nsec() as u32));
-    let is_same = (stat.mtime.secs, stat.mtime.nsecs) == modified
-        && (stat.ctime.secs, stat.ctime.nsecs) == (meta.ctime() as u32, meta.ctime_nsec() as u32)
-        && (stat.ino, stat.size) == (meta.ino() as u32, meta.len() as u32);
     // A file written in the same tick as the index could have been written again since.
-    Ok(mode == entry.mode
-        && (is_same && modified < index_written || mode != Mode::SYMLINK && has_blob(&file.path(), meta.len(), entry)))
+    let is_unwritten =
+        has_indexed_stat(entry, &meta) && (meta.mtime() as u32, meta.mtime_nsec() as u32) < index_written;
+    Ok(mode == entry.mode && (is_unwritten || mode != Mode::SYMLINK && has_blob(&file.path(), meta.len(), entry)))
+}
+
+fn has_indexed_stat(entry: &gix_index::Entry, meta: &std::fs::Metadata) -> bool {
+    let stat = &entry.stat;
+    (stat.mtime.secs, stat.mtime.nsecs) == (meta.mtime() as u32, meta.mtime_nsec() as u32)
+        && (stat.ctime.secs, stat.ctime.nsecs) == (meta.ctime() as u32, meta.ctime_nsec() as u32)
+        && (stat.ino, stat.size) == (meta.ino() as u32, meta.len() as u32)
+}
+
+fn path_of(name: &[u8]) -> PathBuf {
+    paths::from_bytes(name).components().collect()
 }
 
 fn has_blob(file: &Path, size: u64, entry: &gix_index::Entry) -> bool {
@@ -123,7 +141,7 @@ fn has_blob(file: &Path, size: u64, entry: &gix_index::Entry) -> bool {
     hasher.try_finalize().is_ok_and(|id| id == entry.id)
 }
 
-fn tracked_changes(root: &Path, git_dir: &Path, git: &dyn Fn() -> Cmd) -> Result<Vec<String>> {
+fn tracked_changes(root: &Path, git_dir: &Path, git: &dyn Fn() -> Cmd) -> Result<Vec<PathBuf>> {
     let is_sparse = git_dir.join("info/sparse-checkout").exists();
     let (mut assumed, mut skipped) = (Vec::new(), Vec::new());
     for line in program::nul_separated(&git().args(["ls-files", "-z", "-v"]).stdout()?).filter(|line| line.len() > 2) {
@@ -157,7 +175,24 @@ fn tracked_changes(root: &Path, git_dir: &Path, git: &dyn Fn() -> Cmd) -> Result
     let listing = status
         .args(["status", "--porcelain", "-z", "--untracked-files=no", "--no-renames", "--ignore-submodules=dirty"])
         .stdout()?;
-    Ok(program::nul_separated(&listing)
-        .map(|line| String::from_utf8_lossy(line.get(3..).unwrap_or(line)).into_owned())
-        .collect())
+    let lines: Vec<_> = program::nul_separated(&listing).filter_map(|line| line.split_at_checked(3)).collect();
+    let unstaged: Vec<_> = lines.iter().filter(|(code, _)| *code == b" M ").map(|(_, name)| *name).collect();
+    let cleared = only_seem_edited(root, git_dir, git, &unstaged)?;
+    Ok(lines.iter().map(|(_, name)| path_of(name)).filter(|path| !cleared.contains(path)).collect())
+}
+
+/// git reads a file that is as new as the index, and without its filter such a file always differs. The filter may be
+/// a script of the worktree, so it is not run: the file counts as unchanged if its times are the indexed ones to the
+/// nanosecond. That risks nothing, since a removal saves every file under such a filter.
+fn only_seem_edited(root: &Path, git_dir: &Path, git: &dyn Fn() -> Cmd, names: &[&[u8]]) -> Result<HashSet<PathBuf>> {
+    if names.is_empty() {
+        return Ok(HashSet::new());
+    }
+    let Some(index) = files::index(git_dir) else { return Ok(HashSet::new()) };
+    let is_unwritten = |name: &&&[u8]| {
+        let meta = root.join(paths::from_bytes(name)).symlink_metadata().ok();
+        index.entry_by_path((**name).into()).zip(meta).is_some_and(|(entry, meta)| has_indexed_stat(entry, &meta))
+    };
+    let unwritten: Vec<_> = names.iter().filter(is_unwritten).map(|name| path_of(name)).collect();
+    Ok(filters::lossy_among(git, &unwritten)?.into_iter().collect())
 }

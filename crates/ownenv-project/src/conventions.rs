@@ -10,8 +10,8 @@ pub struct Conventions {
     pub package_manifests: &'static [&'static str],
     /// Directories that belong to one checkout, and so are never copied into another.
     pub private_directories: &'static [&'static str],
-    /// Ignored files that its tools make again by themselves, in gitignore syntax.
-    pub rebuildable: &'static [&'static str],
+    /// The usual names of its environments and build directories. A name never decides what is deleted.
+    pub environments: &'static [&'static str],
     /// Files that its tools look for in every directory up to the root of the file system.
     pub searched_upward: &'static [&'static str],
     /// The programs that `doctor` always reports on.

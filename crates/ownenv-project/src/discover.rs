@@ -27,19 +27,15 @@ impl<'a> Worktree<'a> {
         let (config, record) = (Config::load(&checkout.root)?, Record::load(repo, checkout)?);
         let mut worktree =
             Self { repo, checkout, model: None, config, record, projects: Vec::new(), broken: Vec::new() };
-        let listed =
-            files.iter().filter_map(|file| Some((file.parent()?, language_of(file.as_os_str().as_encoded_bytes())?)));
-        let at_root = (0..languages::ALL.len()).map(|language| (Path::new(""), language));
-        // Sorted, so that a directory comes after those around it.
-        for (relative, language) in listed.chain(at_root).collect::<BTreeSet<_>>() {
-            worktree.consider(relative, languages::ALL[language]);
+        for (relative, ecosystem) in manifest_dirs(files) {
+            worktree.consider(relative, ecosystem);
         }
         Ok(worktree)
     }
 
     /// From the index and the root directory, without starting git. An untracked project further down is not seen.
     pub fn from_index(repo: &'a Repo, checkout: &'a Checkout) -> Result<Self> {
-        Self::new(repo, checkout, &files::tracked(checkout, |file| language_of(file).is_some())?)
+        Self::new(repo, checkout, &tracked_manifests(checkout)?)
     }
 
     /// The projects whose environments a command in `dir` gets.
@@ -82,6 +78,20 @@ impl<'a> Worktree<'a> {
             self.projects.push(project);
         }
     }
+}
+
+/// The manifests that git tracks, of any language, whether or not they make a project.
+pub fn tracked_manifests(checkout: &Checkout) -> Result<Vec<PathBuf>> {
+    files::tracked(checkout, |file| language_of(file).is_some())
+}
+
+/// Each directory that holds one of these manifests, with its language, and the root with every language.
+pub fn manifest_dirs(files: &[PathBuf]) -> impl Iterator<Item = (&Path, &'static dyn Ecosystem)> {
+    let listed =
+        files.iter().filter_map(|file| Some((file.parent()?, language_of(file.as_os_str().as_encoded_bytes())?)));
+    let at_root = (0..languages::ALL.len()).map(|language| (Path::new(""), language));
+    // Sorted, so that a directory comes after those around it.
+    listed.chain(at_root).collect::<BTreeSet<_>>().into_iter().map(|(dir, language)| (dir, languages::ALL[language]))
 }
 
 /// The place in the list of the language that a file is a manifest of.

@@ -8,10 +8,12 @@ use ownenv_base::{Finding, FindingCode, Remedy, Result};
 
 use crate::conventions::Conventions;
 use crate::diagnosis::Diagnosis;
+use crate::inventory::Inventory;
 use crate::manager::PackageManager;
 use crate::manifest::{Manifest, Scope};
 use crate::monitor::{Monitor, MonitoredRun};
 use crate::project::Project;
+use crate::user_installs::UserInstall;
 use crate::worktree::Worktree;
 
 /// A language with its package managers. Only [`PackageManager::install`] starts a program; all else reads files.
@@ -55,8 +57,26 @@ pub trait Ecosystem: Sync {
         Ok(Vec::new())
     }
 
-    /// The places that the environment points to, and so needs, inside the worktree or not.
-    fn linked_paths(&self, _project: &Project) -> Result<Vec<PathBuf>> {
+    /// The places that an environment points to, and so needs; none for any other directory. It
+    /// reads no manifest, since that may be broken.
+    fn linked_paths(&self, _environment: &Path) -> Result<Vec<PathBuf>> {
+        Ok(Vec::new())
+    }
+
+    // Removal
+
+    /// What its tools put into a directory, by their own records. `None` if the directory is not theirs.
+    fn inventory(&self, _dir: &Path) -> Result<Option<Box<dyn Inventory>>> {
+        Ok(None)
+    }
+
+    /// Whether its tools would load a path of an environment as code. Such a path is not carried into a new one.
+    fn loads_from(&self, _environment: &Path, _relative: &Path) -> bool {
+        true
+    }
+
+    /// What its tools have installed for the user that loads code from somewhere else.
+    fn user_installs(&self) -> Result<Vec<UserInstall>> {
         Ok(Vec::new())
     }
 

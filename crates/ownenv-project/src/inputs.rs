@@ -149,7 +149,8 @@ pub fn fill_submodules(repo: &Repo, checkout: &Checkout, progress: &dyn Progress
         };
         // A clone that lacks the commit is left on another one, where it would count as the user's change.
         let clone = checkout.git_dir.join("modules").join(name);
-        let is_first_clone = !clone.exists() && paths::lexical(&clone) == clone;
+        // One without an index is what a killed attempt left.
+        let is_first_clone = !clone.join("index").exists() && paths::lexical(&clone) == clone;
         let take_back = |_: &Error| {
             if is_first_clone && fs_err::remove_dir_all(&clone).is_ok() && fs_err::remove_dir_all(&dir).is_ok() {
                 let _ = fs_err::create_dir(&dir);

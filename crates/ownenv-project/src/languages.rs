@@ -1,6 +1,6 @@
 //! The list of languages, and the way from a project to its own.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use ownenv_base::{Result, store};
 
@@ -44,12 +44,5 @@ impl Project {
     /// A digest that changes when a package is installed, removed or replaced. `root` is that of the worktree.
     pub fn fingerprint(&self, root: &Path) -> Result<String> {
         self.ecosystem().fingerprint(self, root).map(store::digest)
-    }
-
-    /// Every place that its environment needs, inside the worktree or not.
-    pub fn needed_paths(&self) -> Result<Vec<PathBuf>> {
-        let sources = self.manifests().flat_map(|manifest| &manifest.path_sources).map(|source| source.path.clone());
-        let ecosystem = self.ecosystem();
-        Ok([ecosystem.linked_paths(self)?, sources.collect(), ecosystem.environment_dirs(self)].concat())
     }
 }

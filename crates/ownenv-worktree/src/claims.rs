@@ -13,40 +13,53 @@ use serde::{Deserialize, Serialize};
 
 const FILE: &str = "claims.json";
 
+/// What a claim is on.
 #[derive(Debug, Clone)]
 pub enum Target {
     /// By path or branch, or the current one.
     Worktree(Option<OsString>),
+    /// Every worktree of the issue with this number.
     Issue(u64),
 }
 
+/// What an owner does to a claim.
 #[derive(Debug, Clone, Copy)]
 pub enum Action {
+    /// Takes it for this long, unless another owner holds it.
     Acquire(Period),
+    /// Keeps it for this long from now.
     Renew(Period),
+    /// Lets go of it.
     Release,
 }
 
+/// A claim that has not expired.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Lease {
+    /// The worktree, for a lease.
     #[serde(serialize_with = "paths::lossy_option")]
     pub worktree: Option<PathBuf>,
+    /// The issue, for a lock on all of its worktrees.
     pub issue: Option<u64>,
+    /// Who holds it.
     pub owner: String,
+    /// From then on it protects nothing.
     #[schemars(with = "String")]
     pub expires_at: Timestamp,
 }
 
+/// What `lease` answers.
 #[derive(Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct LeaseReport {
+    /// The claims that were asked about.
     pub leases: Vec<Lease>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Subject {
+enum Claimed {
     /// `id` names its private git directory, and so follows a `git worktree move`.
     Worktree {
         path: Exact,
@@ -57,18 +70,19 @@ enum Subject {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 struct Claim {
-    subject: Subject,
+    #[serde(rename = "subject")]
+    claimed: Claimed,
     owner: String,
     expires_at: Timestamp,
 }
 
 /// The claims that have not expired.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Claims {
+pub(crate) struct Claims {
     claims: Vec<Claim>,
 }
 
-impl Subject {
+impl Claimed {
     fn of(repo: &Repo, checkout: &Checkout) -> Self {
         Self::Worktree {
             path: Exact(checkout.root.clone()),
@@ -89,9 +103,9 @@ impl Subject {
 
 impl Claim {
     fn lease(&self) -> Lease {
-        let (worktree, issue) = match &self.subject {
-            Subject::Worktree { path, .. } => (Some(path.to_path_buf()), None),
-            Subject::Issue(number) => (None, Some(*number)),
+        let (worktree, issue) = match &self.claimed {
+            Claimed::Worktree { path, .. } => (Some(path.to_path_buf()), None),
+            Claimed::Issue(number) => (None, Some(*number)),
         };
         Lease { worktree, issue, owner: self.owner.clone(), expires_at: self.expires_at }
     }
@@ -110,12 +124,12 @@ impl Lease {
 
 impl Claims {
     /// Damage is an error, never "no claim".
-    pub fn load(repo: &Repo, now: Timestamp) -> Result<Self> {
+    pub(crate) fn load(repo: &Repo, now: Timestamp) -> Result<Self> {
         let mut all: Self = repo.store.read(FILE)?.unwrap_or_default();
         all.claims.retain(|claim| claim.expires_at > now);
         // After a move, the old path may be another worktree's.
         for claim in &mut all.claims {
-            if let Subject::Worktree { path, id } = &mut claim.subject
+            if let Claimed::Worktree { path, id } = &mut claim.claimed
                 && let Some(checkout) =
                     repo.checkouts.iter().find(|checkout| checkout.git_dir == repo.common_dir.join(&**id))
             {
@@ -125,19 +139,20 @@ impl Claims {
         Ok(all)
     }
 
-    fn on(&self, subject: &Subject) -> Option<Lease> {
-        self.claims.iter().find(|claim| claim.subject.is(subject)).map(Claim::lease)
+    fn on(&self, claimed: &Claimed) -> Option<Lease> {
+        self.claims.iter().find(|claim| claim.claimed.is(claimed)).map(Claim::lease)
     }
 
-    pub fn on_worktree(&self, repo: &Repo, checkout: &Checkout) -> Option<Lease> {
-        self.on(&Subject::of(repo, checkout)).map(|lease| Lease { worktree: Some(checkout.root.clone()), ..lease })
+    pub(crate) fn on_worktree(&self, repo: &Repo, checkout: &Checkout) -> Option<Lease> {
+        self.on(&Claimed::of(repo, checkout)).map(|lease| Lease { worktree: Some(checkout.root.clone()), ..lease })
     }
 
-    pub fn on_issue(&self, number: u64) -> Option<Lease> {
-        self.on(&Subject::Issue(number))
+    pub(crate) fn on_issue(&self, number: u64) -> Option<Lease> {
+        self.on(&Claimed::Issue(number))
     }
 }
 
+/// The claims that have not expired.
 pub fn list(repo: &Repo) -> Result<LeaseReport> {
     Ok(LeaseReport { leases: Claims::load(repo, Timestamp::now())?.claims.iter().map(Claim::lease).collect() })
 }
@@ -149,25 +164,25 @@ pub fn change(repo: &Repo, target: &Target, owner: &str, action: Action) -> Resu
     }
     // A removal holds this from its last look at the claims to its end, so a lease that is granted protects.
     let _lock = repo.lock_cleanup()?;
-    let (subject, name) = match target {
-        Target::Issue(number) => (Subject::Issue(*number), format!("issue {number}")),
+    let (claimed, name) = match target {
+        Target::Issue(number) => (Claimed::Issue(*number), format!("issue {number}")),
         Target::Worktree(name) => {
             let checkout = repo.worktree(name.as_deref())?;
             if !matches!(action, Action::Release) {
                 checkout.require_present()?;
             }
-            (Subject::of(repo, checkout), checkout.root.display().to_string())
+            (Claimed::of(repo, checkout), checkout.root.display().to_string())
         }
     };
     let now = Timestamp::now();
     let mut all = Claims::load(repo, now)?;
-    match (all.on(&subject), action) {
+    match (all.on(&claimed), action) {
         (Some(held), _) if held.owner != owner => {
             let message = format!("{name} is held by {} until {:.0}", held.owner, held.expires_at);
             return Err(Error::new(ErrorCode::ClaimHeld, message).fix(remedy!["ownenv", "lease", "list"]));
         }
         (None, Action::Renew(_)) => {
-            let lapsed = Claim { subject, owner: owner.into(), expires_at: now }.lease();
+            let lapsed = Claim { claimed, owner: owner.into(), expires_at: now }.lease();
             return Err(Error::new(
                 ErrorCode::ClaimHeld,
                 format!("{owner} holds no claim on {name}: it may have expired"),
@@ -176,10 +191,10 @@ pub fn change(repo: &Repo, target: &Target, owner: &str, action: Action) -> Resu
         }
         _ => {}
     }
-    all.claims.retain(|claim| !claim.subject.is(&subject));
+    all.claims.retain(|claim| !claim.claimed.is(&claimed));
     let claim = match action {
         Action::Acquire(ttl) | Action::Renew(ttl) => {
-            Some(Claim { subject, owner: owner.into(), expires_at: ttl.after(now) })
+            Some(Claim { claimed, owner: owner.into(), expires_at: ttl.after(now) })
         }
         Action::Release => None,
     };

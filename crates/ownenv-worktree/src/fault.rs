@@ -5,7 +5,7 @@ use ownenv_base::Result;
 /// A point between two steps. `OWNENV_FAULT` is `kill:NAME`, `error:NAME`, or `wait:NAME:FILE`, which creates FILE
 /// and goes on once it has been deleted.
 #[cfg(debug_assertions)]
-pub fn step(name: &str) -> Result<()> {
+pub(crate) fn step(name: &str) -> Result<()> {
     let fault = std::env::var("OWNENV_FAULT").unwrap_or_default();
     match fault.splitn(3, ':').collect::<Vec<_>>()[..] {
         ["kill", at] if at == name => {
@@ -24,6 +24,6 @@ pub fn step(name: &str) -> Result<()> {
 }
 
 #[cfg(not(debug_assertions))]
-pub fn step(_: &str) -> Result<()> {
+pub(crate) fn step(_: &str) -> Result<()> {
     Ok(())
 }

@@ -4,78 +4,75 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use ownenv_base::config::{self, Cleanup, Config};
+use ownenv_base::config::{self, Cleanup};
 use ownenv_base::{BranchName, CommitId, Error, Remedy, Result, paths, remedy, text};
 use ownenv_git::forge::PullRequest;
-use ownenv_git::{Checkout, Head, Kind, Owner, Record, Repo, program, reflog, status};
+use ownenv_git::status::{self, Survey};
+use ownenv_git::{Checkout, Head, Kind, OwnLock, Owner, Record, Repo, program, reflog};
 use rayon::prelude::*;
 
 use crate::claims::Claims;
-use crate::hazards;
+use crate::dependents::Dependents;
 use crate::journal::{self, Removal};
 use crate::ownership::{self, Upstream};
 use crate::policy::{self, Fact, Facts, Obstacle, Ownership};
 use crate::processes::{self, Processes};
-use crate::rebuildable::Rebuildable;
+use crate::untracked::{self, Rebuildable};
+use crate::{cleanup_settings, hazards};
 
 /// One worktree, with what is reported beside its facts.
-pub struct Subject {
+pub struct Surveyed {
+    /// What the policy decides on.
     pub facts: Facts,
-    pub head: Head,
+    /// From `new --issue`, or from `issue-N` in the name of its branch or directory.
     pub issue: Option<u64>,
+    /// The pull request that it belongs to.
     pub pull_request: Option<u64>,
-    pub merged: Option<PullRequest>,
-    /// It was made by `new --pr`, with a branch that is ownenv's own.
-    pub is_review_copy: bool,
-    /// The ignored paths that a removal would save.
-    pub to_save: Vec<PathBuf>,
+    /// That pull request, if it has merged.
+    pub(crate) merged: Option<PullRequest>,
+    /// The outermost paths that git does not track.
+    pub untracked: Vec<PathBuf>,
 }
 
+/// The facts about some worktrees, at one moment.
 pub struct Gathered {
-    pub subjects: Vec<Subject>,
+    /// In the order in which they were asked for.
+    pub worktrees: Vec<Surveyed>,
+    /// Those of the control checkout.
     pub settings: Cleanup,
+    /// The moment.
     pub now: Timestamp,
+    /// How many processes could not be looked into.
     pub uninspected_processes: usize,
+    /// Why the forge or the remote did not answer.
     pub forge_error: Option<Error>,
-    pub remote_tips: Vec<CommitId>,
+    /// The tips of the base branches on the remote, just fetched.
+    pub(crate) remote_tips: Vec<CommitId>,
+    /// The removals and restores that are under way, or were cut short.
     pub interrupted: Vec<Removal>,
-}
-
-/// The `[cleanup]` settings, which a branch must not be able to change for itself.
-pub fn policy_of(repo: &Repo) -> Result<Cleanup> {
-    if let Some(control) = repo.control() {
-        return Ok(Config::load(&control.root)?.cleanup);
-    }
-    // A bare clone with no worktree on a base branch still has that branch's file.
-    let Some(name) = repo.base_tips()?.first().map(|tip| format!("{tip}:{}", config::FILE_NAME)) else {
-        return Ok(Cleanup::default());
-    };
-    let Some(blob) = repo.git().args(["rev-parse", "--quiet", "--verify", &name]).answer()? else {
-        return Ok(Cleanup::default());
-    };
-    let copy = tempfile::tempdir()?;
-    fs_err::write(copy.path().join(config::FILE_NAME), repo.git().args(["cat-file", "blob", &blob]).stdout()?)?;
-    Ok(Config::load(copy.path())?.cleanup)
 }
 
 /// What is read once for all worktrees.
 struct Shared<'a> {
     repo: &'a Repo,
     settings: &'a Cleanup,
+    settings_file: PathBuf,
     now: Timestamp,
     are_named: bool,
     rebuildable: Rebuildable,
     upstream: Upstream<'a>,
     claims: Fact<Claims>,
     processes: Fact<Processes>,
-    ties: HashMap<PathBuf, Vec<Obstacle>>,
+    dependents: Dependents,
+    enclosed: Fact<HashMap<PathBuf, Vec<Obstacle>>>,
     trees: HashMap<CommitId, String>,
-    interrupted: &'a [Removal],
+    /// The private git directories of the worktrees that have an unfinished entry in the journal.
+    in_the_journal: Vec<PathBuf>,
 }
 
 /// For worktrees that the user has named, the user's own shell does not count as a live process.
 pub fn gather(repo: &Repo, checkouts: &[&Checkout], are_named: bool, offline: bool) -> Result<Gathered> {
-    let settings = policy_of(repo)?;
+    let settings = cleanup_settings::load(repo)?;
     let heads: Vec<_> = checkouts.iter().map(|checkout| repo.head(checkout)).collect();
     let branches = heads.iter().flatten().filter_map(|head| head.branch.clone());
     let branches =
@@ -85,12 +82,13 @@ pub fn gather(repo: &Repo, checkouts: &[&Checkout], are_named: bool, offline: bo
         let trees = trees_of(repo, heads.iter().flatten().filter_map(|head| head.commit.as_ref()))?;
         Ok::<_, Error>((trees, Upstream::ask(repo, branches, offline)?))
     };
-    let (answers, ties) = rayon::join(ask_git, || hazards::entanglements(repo));
+    let (answers, dependents) = rayon::join(ask_git, || Dependents::find(repo));
     let (trees, upstream) = answers?;
     let (now, interrupted) = (Timestamp::now(), journal::unfinished(repo)?);
     let shared = Shared {
         repo,
         settings: &settings,
+        settings_file: repo.control().map(|control| control.root.join(config::FILE_NAME)).unwrap_or_default(),
         now,
         are_named,
         rebuildable: Rebuildable::new(repo, &settings),
@@ -100,79 +98,52 @@ pub fn gather(repo: &Repo, checkouts: &[&Checkout], are_named: bool, offline: bo
             Owner::Checkout(root) => Some(root.clone()),
             Owner::Git => None,
         }),
-        ties,
+        dependents,
+        enclosed: hazards::enclosed(repo),
         trees,
-        interrupted: &interrupted,
+        // A worktree whose id cannot be read is unsafe for that.
+        in_the_journal: interrupted.iter().filter_map(|removal| removal.own_git_dir(repo).ok()?).collect(),
     };
-    let subjects = checkouts
-        .par_iter()
-        .zip(heads)
-        .with_max_len(1)
-        .map(|(checkout, head)| shared.subject(checkout, head))
-        .collect();
+    let each = checkouts.par_iter().zip(heads).with_max_len(1);
+    let worktrees = each.map(|(checkout, head)| shared.survey(checkout, &head)).collect();
     let uninspected_processes = shared.processes.as_ref().map_or(0, |processes| processes.uninspected);
     let (forge_error, remote_tips) = (shared.upstream.error().cloned(), shared.upstream.remote_tips.clone());
     drop(shared);
-    Ok(Gathered { subjects, settings, now, uninspected_processes, forge_error, remote_tips, interrupted })
+    Ok(Gathered { worktrees, settings, now, uninspected_processes, forge_error, remote_tips, interrupted })
 }
 
-pub fn trees_of<'a>(
-    repo: &Repo,
-    commits: impl Iterator<Item = &'a CommitId> + Clone,
-) -> Result<HashMap<CommitId, String>> {
+fn trees_of<'a>(repo: &Repo, commits: impl Iterator<Item = &'a CommitId> + Clone) -> Result<HashMap<CommitId, String>> {
     let questions: String = commits.clone().map(|commit| format!("{commit}^{{tree}}\n")).collect();
     let answers = repo.git().args(["cat-file", "--batch-check=%(objectname)"]).input(questions).text()?;
     Ok(commits.cloned().zip(answers.lines().map(Into::into)).collect())
 }
 
 impl Shared<'_> {
-    fn subject(&self, checkout: &Checkout, head: Result<Head>) -> Subject {
+    fn survey(&self, checkout: &Checkout, read_head: &Fact<Head>) -> Surveyed {
         let (repo, root) = (self.repo, &checkout.root);
-        let record = Record::load(repo, checkout);
-        let known_head = head.clone().unwrap_or_default();
-        let (branch, commit) = (known_head.branch.as_ref(), known_head.commit.as_ref());
-        let proposal = record.as_ref().ok().and_then(|record| record.pull_request);
-        let reviewed = proposal.filter(|number| branch.is_none_or(|branch| **branch == format!("pr-{number}")));
-        let kind = (|| match (&head.clone()?.branch, record.clone()?.kind) {
-            _ if checkout.is_primary => Ok(Kind::Control),
-            (Some(branch), _) if repo.is_base_branch(branch)? => Ok(Kind::Control),
-            // Made without a branch of its own, it has one now: somebody has taken it over.
-            (Some(_), _) if proposal != reviewed => Ok(Kind::IssueWork),
-            (Some(_), None | Some(Kind::Detached)) => Ok(Kind::IssueWork),
-            (None, None) => Ok(Kind::Detached),
-            (_, Some(kind)) => Ok(kind),
-        })();
-        let kind = if checkout.is_primary { Ok(Kind::Control) } else { kind };
+        let (record, head) = (Record::load(repo, checkout), read_head.clone().unwrap_or_default());
+        let (branch, commit, known_record) = (head.branch.as_ref(), head.commit.as_ref(), record.as_ref().ok());
+        let reviewed = known_record.and_then(|record| reviewed_pull_request(record, &head));
+        let kind = kind_of(repo, checkout, read_head, &record);
         let is_control = matches!(kind, Ok(Kind::Control));
-        let issue = record.as_ref().ok().and_then(|record| record.issue);
-        let issue =
-            issue.or_else(|| known_head.branch.as_deref().into_iter().chain([paths::name(root)]).find_map(issue_in));
+        let issue = known_record.and_then(|record| record.issue);
+        let issue = issue.or_else(|| head.branch.as_deref().into_iter().chain([paths::name(root)]).find_map(issue_in));
 
-        let removal = self.interrupted.iter().find(|removal| *removal.path == **root);
-        let present = match removal {
-            Some(_) => Err(Error::usage("a removal or restore of it was interrupted, or is under way")
-                .fix(remedy!["ownenv", "prune", "--yes"])),
-            None => checkout.require_present().map(drop),
-        };
-        let found = present.and_then(|()| {
-            status::survey(root, &checkout.git_dir, commit.and_then(|it| self.trees.get(it)).map(String::as_str))
-        });
-        let (rebuilt, to_save): (Vec<_>, Vec<_>) =
-            found.iter().flat_map(|it| it.others.clone()).partition(|other| self.rebuildable.covers(root, other));
-        let hazards = || {
-            let mut hazards: Vec<_> = hazards::under_way(checkout).collect();
-            if !is_control {
-                hazards.extend(self.ties.get(root).into_iter().flatten().cloned());
-                hazards.extend(hazards::in_submodules(repo, checkout)?);
-                hazards.extend(hazards::nested(root, to_save.iter())?);
-            }
-            Ok(hazards)
-        };
-        let link = self.upstream.link(
-            checkout,
-            branch.filter(|branch| !is_control || checkout.is_primary && !repo.is_base_branch(branch).unwrap_or(true)),
-            commit,
-        );
+        let tree = commit.and_then(|commit| self.trees.get(commit)).cloned();
+        let survey =
+            self.require_whole(checkout).and_then(|()| status::survey(root, &checkout.git_dir, tree.as_deref()));
+        let changes = survey
+            .as_ref()
+            .map_err(Clone::clone)
+            .and_then(|survey| untracked::changes(root, survey, known_record.unwrap_or(&Record::default())));
+        let Survey { edited, others, .. } = survey.unwrap_or_default();
+        let (large, small): (Vec<_>, Vec<_>) =
+            others.iter().cloned().partition(|other| self.rebuildable.looks_large(root, other));
+
+        // The primary checkout may be on a branch of work, which has a pull request like any other.
+        let is_work =
+            |branch: &&BranchName| !is_control || checkout.is_primary && !repo.is_base_branch(branch).unwrap_or(true);
+        let link = self.upstream.link(checkout, branch.filter(is_work), commit);
         let pull_request = reviewed.or(match link.pulls.as_ref().map(|pulls| &pulls.ownership) {
             Ok(Ownership::Open(number) | Ownership::Closed(number) | Ownership::Merged(number)) => Some(*number),
             Ok(Ownership::Ambiguous(number, _)) => *number,
@@ -180,56 +151,109 @@ impl Shared<'_> {
         });
         let claims = || self.claims.as_ref().map_err(Clone::clone);
         let holders = self.processes.as_ref().map_err(Clone::clone).map(|processes| {
-            processes
-                .holders
-                .get(root)
-                .into_iter()
-                .flatten()
-                .filter(|it| !(self.are_named && it.is_ancestor))
-                .cloned()
-                .collect()
+            let holders = processes.holders.get(root).into_iter().flatten();
+            holders.filter(|holder| !(self.are_named && holder.is_ancestor)).cloned().collect()
         });
-        let ages = !matches!(kind, Ok(Kind::Control | Kind::IssueWork) | Err(_));
+        let restored = known_record.and_then(|record| record.restored.as_ref());
         let mut facts = Facts {
             checkout: checkout.clone(),
-            protection: if removal.is_some() { Ok(None) } else { self.protection(checkout, branch) },
-            hazards: hazards(),
+            tree,
+            protection: self.protection(checkout, branch),
+            hazards: if is_control { hazards::under_way(checkout) } else { self.hazards(checkout, &small) },
             holders,
             lease: claims().map(|claims| claims.on_worktree(repo, checkout)),
             issue_lock: claims().map(|claims| claims.on_issue(issue?)),
-            changes: found.map(|found| found.changes),
+            changes,
+            has_edits: !edited.is_empty(),
             pulls: link.pulls,
             landed: link.landed,
-            last_used_at: last_used_at(repo, checkout, record.as_ref().ok()),
-            is_held_elsewhere: commit
-                .filter(|_| ages)
-                .map_or(Ok(false), |commit| is_held_elsewhere(repo, commit, branch)),
+            last_used_at: last_used_at(repo, checkout, known_record),
+            restored_at: restored.filter(|restored| restored.head == head.commit).map(|restored| restored.at),
+            is_held_elsewhere: match (&kind, commit) {
+                (Ok(Kind::Control | Kind::IssueWork) | Err(_), _) | (_, None) => Ok(false),
+                (_, Some(commit)) => is_held_elsewhere(repo, commit, branch),
+            },
+            is_review_copy: reviewed.is_some() && branch.is_some(),
             kind,
+            head,
         };
         // An environment has thousands of directories, so it is searched only if nothing else keeps the worktree.
-        if policy::classify(&facts, self.settings.ttl, self.now)
-            .iter()
-            .all(|it| self.are_named && it.code.is_waived_by_name())
-        {
-            facts.hazards = hazards::nested(root, rebuilt.iter());
+        let blockers = policy::classify(&facts, self.settings.ttl, self.now);
+        if blockers.iter().all(|blocker| self.are_named && blocker.code.is_waived_by_name()) {
+            facts.hazards = hazards::nested(root, &large);
         }
-        let is_review_copy = reviewed.is_some() && branch.is_some();
-        Subject { facts, head: known_head, issue, pull_request, merged: link.merged, is_review_copy, to_save }
+        log::debug!(
+            "{} is kept by {:?}",
+            root.display(),
+            policy::classify(&facts, self.settings.ttl, self.now)
+                .iter()
+                .map(|blocker| blocker.code)
+                .collect::<Vec<_>>()
+        );
+        Surveyed { facts, issue, pull_request, merged: link.merged, untracked: others }
+    }
+
+    /// The files of a worktree that is half made or half gone say nothing about it.
+    fn require_whole(&self, checkout: &Checkout) -> Result<()> {
+        if self.in_the_journal.contains(&checkout.git_dir) {
+            let error = Error::usage("a removal or restore of it was interrupted, or is under way");
+            return Err(error.fix(remedy!["ownenv", "prune", "--yes"]));
+        }
+        checkout.require_present()?;
+        match OwnLock::on(&checkout.git_dir)? {
+            Some(OwnLock::Checkout(_)) => {
+                Err(Error::usage("its checkout was interrupted, or is under way").fix(Remedy::sync(&checkout.root)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn hazards(&self, checkout: &Checkout, untracked: &[PathBuf]) -> Fact<Vec<Obstacle>> {
+        let mut hazards = hazards::under_way(checkout)?;
+        hazards.extend(self.dependents.on(&checkout.root).cloned());
+        hazards
+            .extend(self.enclosed.as_ref().map_err(Clone::clone)?.get(&checkout.root).into_iter().flatten().cloned());
+        hazards.extend(hazards::in_submodules(self.repo, checkout)?);
+        hazards.extend(hazards::nested(&checkout.root, untracked)?);
+        Ok(hazards)
     }
 
     fn protection(&self, checkout: &Checkout, branch: Option<&BranchName>) -> Fact<Option<Obstacle>> {
-        if let Some(reason) = text::read(&checkout.git_dir.join("locked"), text::SETTINGS_LIMIT)? {
+        let is_own_lock = match OwnLock::on(&checkout.git_dir)? {
+            Some(OwnLock::Removal) => self.in_the_journal.contains(&checkout.git_dir),
+            lock => lock.is_some(),
+        };
+        if !is_own_lock && let Some(reason) = text::read(&checkout.git_dir.join("locked"), text::SETTINGS_LIMIT)? {
             let message =
                 format!("locked with `git worktree lock`: {}", reason.trim()).trim_end_matches([':', ' ']).into();
             return Ok(Some(Obstacle { message, remedy: remedy!["git", "worktree", "unlock", checkout.root] }));
         }
-        let settings = self.repo.control().map(|control| control.root.join(config::FILE_NAME)).unwrap_or_default();
-        let protected = branch.filter(|branch| self.settings.protect.covers(Path::new(&***branch)));
+        let protected = branch.filter(|branch| self.settings.protect.covers(Path::new(branch)));
         Ok(protected.map(|branch| Obstacle {
             message: format!("cleanup.protect matches {branch}"),
-            remedy: Remedy::edit(&settings),
+            remedy: Remedy::edit(&self.settings_file),
         }))
     }
+}
+
+/// The pull request that `new --pr` made the worktree for, unless it has another branch by now.
+fn reviewed_pull_request(record: &Record, head: &Head) -> Option<u64> {
+    record.pull_request.filter(|number| head.branch.as_deref().is_none_or(|branch| branch == format!("pr-{number}")))
+}
+
+fn kind_of(repo: &Repo, checkout: &Checkout, head: &Fact<Head>, record: &Fact<Record>) -> Fact<Kind> {
+    if checkout.is_primary {
+        return Ok(Kind::Control);
+    }
+    let (head, record) = (head.as_ref().map_err(Clone::clone)?, record.as_ref().map_err(Clone::clone)?);
+    Ok(match (&head.branch, record.kind) {
+        (Some(branch), _) if repo.is_base_branch(branch)? => Kind::Control,
+        // Made without a branch of its own, it has one now: somebody has taken it over.
+        (Some(_), _) if record.pull_request != reviewed_pull_request(record, head) => Kind::IssueWork,
+        (Some(_), None | Some(Kind::Detached)) => Kind::IssueWork,
+        (None, None) => Kind::Detached,
+        (_, Some(kind)) => kind,
+    })
 }
 
 /// From `issue-N` as a word of a name.

@@ -1,22 +1,29 @@
-//! Claims on worktrees, the cleanup policy, and removal and restore.
+//! The life of a worktree: making it, claims on it, the cleanup policy, and removal and restore.
 //!
-//! [`gather`] reads the facts, [`policy`] decides on them in a pure function, and [`removal`] acts on its permit alone.
+//! [`gather`] reads the facts, [`policy`] decides on them in pure functions, and [`removal`] acts on a permit alone.
 
 #![forbid(unsafe_code)]
-#![expect(missing_docs, reason = "not every item has its comment yet")]
 
+pub mod baselines;
+mod checkout;
 pub mod claims;
-pub mod fault;
+pub mod cleanup_settings;
+pub mod creation;
+mod dependents;
+mod fault;
 pub mod gather;
 mod hazards;
+pub mod install_products;
 pub mod journal;
+mod mounts;
+mod origin;
 mod ownership;
 pub mod policy;
-pub mod processes;
-pub mod rebuildable;
+mod processes;
 mod refs;
+mod registration;
 pub mod remote_branches;
 pub mod removal;
-pub mod restore;
-pub mod settle;
-pub mod trees;
+pub mod set_aside;
+mod trees;
+pub mod untracked;

@@ -19,7 +19,7 @@ pub(crate) struct Upstream<'a> {
     forge: Fact<Option<Listing>>,
     prover: Prover<'a>,
     /// The tips of the base branches on the remote, just fetched.
-    pub remote_tips: Vec<CommitId>,
+    pub(crate) remote_tips: Vec<CommitId>,
 }
 
 struct Listing {
@@ -29,17 +29,18 @@ struct Listing {
 }
 
 pub(crate) struct Link {
-    pub pulls: Fact<Pulls>,
-    pub landed: Fact<Option<Proof>>,
+    pub(crate) pulls: Fact<Pulls>,
+    pub(crate) landed: Fact<Option<Proof>>,
     /// The owning pull request, if it has merged.
-    pub merged: Option<PullRequest>,
+    pub(crate) merged: Option<PullRequest>,
 }
 
 impl<'a> Upstream<'a> {
     pub(crate) fn ask(repo: &'a Repo, branches: Vec<BranchName>, offline: bool) -> Result<Self> {
         let (mut tips, mut remote_tips) = (repo.base_tips()?, Vec::new());
         let ask = || {
-            let remote = repo.settings()?.remote()?.filter(|_| !offline);
+            let remote = repo.settings()?.remote()?;
+            let remote = if offline { None } else { remote };
             remote.map_or(Ok(()), |remote| remote::learn_default_branch(repo, remote))?;
             let listing = match forge::connect(repo)? {
                 Some(_) if offline => {
@@ -167,7 +168,8 @@ impl<'a> Upstream<'a> {
     ) -> Result<bool> {
         let log = reflog::of_branch(self.repo, branch)?;
         let created = log.first().filter(|entry| entry.message.starts_with("branch: Created"));
-        let is_younger = pull.merged_at.zip(created.and_then(|it| it.at)).is_some_and(|(merged, made)| merged < made);
+        let is_younger =
+            pull.merged_at.zip(created.and_then(|entry| entry.at)).is_some_and(|(merged, made)| merged < made);
         if pull.head_commit.as_ref() == Some(head)
             || log.iter().any(|entry| Some(&entry.to) == pull.head_commit.as_ref())
         {

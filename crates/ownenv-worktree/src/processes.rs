@@ -7,19 +7,20 @@ use ownenv_base::{Error, ErrorCode, Result, paths};
 use ownenv_git::program::LOOKING;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
+/// A process that uses a worktree.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Holder {
-    pub pid: u32,
-    pub name: String,
+    pub(crate) pid: u32,
+    pub(crate) name: String,
     /// ownenv itself, or what started it.
-    pub is_ancestor: bool,
+    pub(crate) is_ancestor: bool,
 }
 
 #[derive(Default)]
-pub struct Processes {
-    pub holders: HashMap<PathBuf, Vec<Holder>>,
+pub(crate) struct Processes {
+    pub(crate) holders: HashMap<PathBuf, Vec<Holder>>,
     /// Those of other users, which could not be looked into.
-    pub uninspected: usize,
+    pub(crate) uninspected: usize,
 }
 
 struct Use {
@@ -29,9 +30,9 @@ struct Use {
 }
 
 /// `owner` gives the worktree that a path lies in.
-pub fn scan(owner: impl Fn(&Path) -> Option<PathBuf>) -> Result<Processes> {
+pub(crate) fn scan(owner: impl Fn(&Path) -> Option<PathBuf>) -> Result<Processes> {
     let mut found: Vec<(PathBuf, Use)> = Vec::new();
-    let uninspected = each_use(&mut |it| found.extend(owner(&it.path).map(|root| (root, it))))?;
+    let uninspected = each_use(&mut |usage| found.extend(owner(&usage.path).map(|root| (root, usage))))?;
     let mut processes = Processes { uninspected, ..Processes::default() };
     if found.is_empty() {
         return Ok(processes);
@@ -45,27 +46,28 @@ pub fn scan(owner: impl Fn(&Path) -> Option<PathBuf>) -> Result<Processes> {
         system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, details);
         next = system.process(pid).and_then(|process| process.parent());
     }
-    let pids: HashSet<_> = found.iter().map(|(_, it)| Pid::from_u32(it.pid)).collect();
+    let pids: HashSet<_> = found.iter().map(|(_, usage)| Pid::from_u32(usage.pid)).collect();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&pids.into_iter().collect::<Vec<_>>()), false, details);
     let own_program = system.process(me).and_then(|process| process.exe());
-    for (root, it) in found {
-        let pid = Pid::from_u32(it.pid);
+    for (root, usage) in found {
+        let pid = Pid::from_u32(usage.pid);
         let Some(process) =
             system.process(pid).filter(|process| process.exe().is_some() || !process.environ().is_empty())
         else {
             continue;
         };
         // Another ownenv that only reads the worktree, by itself or through git, is not at work there.
-        let is_ownenv =
-            |pid: Option<Pid>| pid.and_then(|pid| system.process(pid)).is_some_and(|it| it.exe() == own_program);
+        let is_ownenv = |pid: Option<Pid>| {
+            pid.and_then(|pid| system.process(pid)).is_some_and(|process| process.exe() == own_program)
+        };
         let is_its_git = process.name() == "git"
-            && process.environ().iter().any(|it| it.as_encoded_bytes().starts_with(LOOKING.as_bytes()));
+            && process.environ().iter().any(|variable| variable.as_encoded_bytes().starts_with(LOOKING.as_bytes()));
         let is_starting_git = || is_ownenv(Some(pid)) && pid != me && is_about_to_exec(pid, own_program);
-        if is_its_git || is_ownenv(Some(pid)) && !it.is_cwd || is_starting_git() {
+        if is_its_git || is_ownenv(Some(pid)) && !usage.is_cwd || is_starting_git() {
             continue;
         }
         let holder = Holder {
-            pid: it.pid,
+            pid: usage.pid,
             name: process.name().to_string_lossy().into(),
             is_ancestor: ancestors.contains(&pid),
         };
@@ -92,19 +94,27 @@ fn is_about_to_exec(pid: Pid, own_program: Option<&Path>) -> bool {
 /// Returns how many processes could not be looked into.
 #[cfg(all(target_os = "linux", not(feature = "portable")))]
 fn each_use(note: &mut dyn FnMut(Use)) -> Result<usize> {
+    use procfs::ProcError;
+    let unlisted =
+        |error: ProcError| Error::new(ErrorCode::Io, format!("processes cannot be listed: {error}")).caused_by(error);
     let mut uninspected = 0;
-    for entry in fs_err::read_dir("/proc")?.flatten() {
-        let Some(pid) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
-        let dir = entry.path();
-        match dir.join("cwd").read_link() {
-            Ok(path) => note(Use { pid, path, is_cwd: true }),
-            Err(error) => {
-                uninspected += usize::from(error.kind() == std::io::ErrorKind::PermissionDenied);
+    for process in procfs::process::all_processes().map_err(unlisted)? {
+        let (process, cwd) = match process.and_then(|process| process.cwd().map(|cwd| (process, cwd))) {
+            Ok(found) => found,
+            // It has ended, or is a thread of the kernel.
+            Err(ProcError::NotFound(_)) => continue,
+            Err(_) => {
+                uninspected += 1;
                 continue;
             }
-        }
-        let links = paths::children(&dir.join("fd")).into_iter().flatten().chain([dir.join("exe")]);
-        links.filter_map(|link| link.read_link().ok()).for_each(|path| note(Use { pid, path, is_cwd: false }));
+        };
+        let pid = process.pid.cast_unsigned();
+        note(Use { pid, path: cwd, is_cwd: true });
+        // procfs gives the paths of open files as text, which would hide a worktree whose name is not UTF-8.
+        let descriptors = paths::children(Path::new(&format!("/proc/{pid}/fd")));
+        uninspected += usize::from(descriptors.is_err());
+        let open = descriptors.into_iter().flatten().filter_map(|link| link.read_link().ok());
+        open.chain(process.exe()).for_each(|path| note(Use { pid, path, is_cwd: false }));
     }
     Ok(uninspected)
 }

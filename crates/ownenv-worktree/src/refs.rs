@@ -1,80 +1,99 @@
 //! The refs that a removal makes and deletes. Each change names the value that it expects.
 
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use ownenv_base::process::Cmd;
 use ownenv_base::{BranchName, CommitId, Result, paths};
 use ownenv_git::{Checkout, Repo, program, reflog};
 
 use crate::journal::Removal;
+use crate::policy::BranchPermit;
 
 /// A git that is killed leaves its lock files behind, so this one is out of reach of a signal to ownenv's group.
 fn git(repo: &Repo) -> Cmd {
     repo.git().own_group().args(["-c", "core.packedRefsTimeout=10000"])
 }
 
-/// Gives the head, and every commit that only this worktree or its branch's reflog holds, a ref.
-pub(crate) fn rescue(repo: &Repo, checkout: &Checkout, removal: &Removal) -> Result<()> {
+/// Gives the head, and every commit that only this worktree or its branch's reflog holds, a ref. Returns whether
+/// there was any beside the head.
+pub(crate) fn rescue(repo: &Repo, checkout: &Checkout, removal: &Removal) -> Result<bool> {
     let mut logs = reflog::read(repo, &checkout.git_dir, "HEAD")?;
-    if let Some(branch) = removal.branch.as_ref().filter(|_| removal.head.is_some()) {
-        logs.extend(reflog::of_branch(repo, branch)?);
-        if let Ok(log) = std::fs::read(log_file(repo, branch)) {
-            fs_err::write(removal.dir(repo).join("reflog"), log)?;
-        }
+    if let (Some(branch), Some(_)) = (&removal.branch, &removal.head) {
+        let log = reflog::export(repo, branch)?;
+        logs.extend(reflog::parse(&log));
+        fs_err::write(saved_log(repo, removal), log)?;
     }
     let mut logged: BTreeSet<_> = logs.into_iter().flat_map(|entry| entry.from.into_iter().chain([entry.to])).collect();
-    logged.extend(std::fs::read_to_string(checkout.git_dir.join("ORIG_HEAD")).ok().and_then(|id| CommitId::parse(&id)));
+    logged.extend(original_head(repo, checkout)?);
     logged.retain(|id| !id.is_null() && Some(id) != removal.head.as_ref());
 
     let mut tips = Vec::new();
-    if !paths::entries(&checkout.git_dir.join("refs"))?.is_empty() || checkout.git_dir.join("reftable").exists() {
-        let private = checkout.git().args([
-            "for-each-ref",
-            "--format=%(objectname)",
-            "refs/worktree",
-            "refs/bisect",
-            "refs/rewritten",
-        ]);
-        tips.extend(private.text()?.lines().map(String::from));
+    if repo.has_reftables() || !paths::entries(&checkout.git_dir.join("refs"))?.is_empty() {
+        let private = ["refs/worktree", "refs/bisect", "refs/rewritten"];
+        let listing = checkout.git().args(["for-each-ref", "--format=%(objectname)"]).args(private).text()?;
+        tips.extend(program::commit_ids(&listing)?);
     }
     if !logged.is_empty() {
-        let input: String =
-            logged.iter().map(|id| format!("{id}\n")).chain(removal.head.iter().map(|id| format!("^{id}\n"))).collect();
-        let list =
-            repo.git().args(["rev-list", "--ignore-missing", "--parents", "--stdin", "--not"]).args(repo.base_tips()?);
-        let listing = list.input(input).text()?;
+        let input = logged.iter().map(|id| format!("{id}\n")).chain(removal.head.iter().map(|id| format!("^{id}\n")));
+        let list = repo.git().args(["rev-list", "--ignore-missing", "--parents", "--stdin", "--not"]);
+        let listing = list.args(repo.base_tips()?).input(input.collect::<String>()).text()?;
         let parents: BTreeSet<_> = listing.lines().flat_map(|line| line.split(' ').skip(1)).collect();
-        tips.extend(
-            listing
-                .lines()
-                .filter_map(|line| line.split(' ').next())
-                .filter(|id| !parents.contains(id))
-                .map(String::from),
-        );
+        let commits = listing.lines().filter_map(|line| line.split(' ').next());
+        tips.extend(commits.filter(|id| !parents.contains(id)).filter_map(CommitId::parse));
     }
     let prefix = removal.rescue_prefix();
     let head = removal.head.iter().map(|id| format!("update {prefix}/head {id}\n"));
-    let orders: String =
-        head.chain(tips.iter().enumerate().map(|(at, id)| format!("update {prefix}/{at} {id}\n"))).collect();
-    git(repo).args(["update-ref", "--stdin"]).input(orders).run()
+    let others = tips.iter().enumerate().map(|(at, id)| format!("update {prefix}/{at} {id}\n"));
+    git(repo).args(["update-ref", "--stdin"]).input(head.chain(others).collect::<String>()).run()?;
+    Ok(!tips.is_empty())
 }
 
-fn log_file(repo: &Repo, branch: &BranchName) -> std::path::PathBuf {
-    repo.common_dir.join("logs/refs/heads").join(&**branch)
+fn original_head(repo: &Repo, checkout: &Checkout) -> Result<Option<CommitId>> {
+    let text = if repo.has_reftables() {
+        checkout.git().args(["rev-parse", "--quiet", "--verify", "ORIG_HEAD"]).answer()?
+    } else {
+        ownenv_base::text::read(&checkout.git_dir.join("ORIG_HEAD"), ownenv_base::text::SETTINGS_LIMIT)?
+    };
+    Ok(text.as_deref().and_then(CommitId::parse))
+}
+
+fn saved_log(repo: &Repo, removal: &Removal) -> PathBuf {
+    removal.dir(repo).join("reflog")
+}
+
+fn rescued(repo: &Repo, removal: &Removal) -> Result<Vec<(String, String)>> {
+    let listing =
+        repo.git().args(["for-each-ref", "--format=%(refname) %(objectname)", &removal.rescue_prefix()]).text()?;
+    Ok(listing.lines().filter_map(|line| line.split_once(' ')).map(|(name, id)| (name.into(), id.into())).collect())
 }
 
 pub(crate) fn drop_rescued(repo: &Repo, removal: &Removal) -> Result<()> {
-    let orders = repo.git().args(["for-each-ref", "--format=delete %(refname)", &removal.rescue_prefix()]).stdout()?;
+    let orders: String = rescued(repo, removal)?.iter().map(|(name, _)| format!("delete {name}\n")).collect();
     if orders.is_empty() { Ok(()) } else { git(repo).args(["update-ref", "--stdin"]).input(orders).run() }
 }
 
+/// A worktree that came back without one of its reflogs no longer holds the commits in it. Each of those gets a ref
+/// that does not expire. Returns their names.
+pub(crate) fn keep_unheld(repo: &Repo, removal: &Removal, root: &Path) -> Result<Vec<String>> {
+    let rescued = rescued(repo, removal)?;
+    let input: String = rescued.iter().map(|(_, id)| format!("{id}\n")).collect();
+    let holders = ["--not", "--exclude=refs/ownenv/*", "--all", "--reflog", "ORIG_HEAD", "--"];
+    let unheld =
+        program::git(root).args(["rev-list", "--ignore-missing", "--stdin"]).args(holders).input(input).text()?;
+    let mut kept = Vec::new();
+    for (_, id) in rescued.iter().filter(|(_, id)| unheld.contains(id)) {
+        let name = format!("refs/ownenv/kept/{id}");
+        git(repo).args(["update-ref", &name, id]).run()?;
+        kept.push(name);
+    }
+    Ok(kept)
+}
+
+/// The commit of a local branch at this moment.
 pub(crate) fn tip(repo: &Repo, branch: &BranchName) -> Result<Option<CommitId>> {
-    repo.git()
-        .args(["rev-parse", "--quiet", "--verify", &format!("refs/heads/{branch}")])
-        .answer()?
-        .as_deref()
-        .map(program::commit_id)
-        .transpose()
+    let answer = repo.git().args(["rev-parse", "--quiet", "--verify", &branch.to_ref()]).answer()?;
+    answer.as_deref().map(program::commit_id).transpose()
 }
 
 pub(crate) fn settings_of(repo: &Repo, branch: &BranchName) -> Result<Vec<(String, String)>> {
@@ -83,42 +102,68 @@ pub(crate) fn settings_of(repo: &Repo, branch: &BranchName) -> Result<Vec<(Strin
 }
 
 /// A branch that has moved, or that another worktree has checked out, stays. Returns whether it is gone.
-pub(crate) fn delete_branch(repo: &Repo, removal: &Removal) -> Result<bool> {
-    let (Some(branch), Some(head), true) = (&removal.branch, &removal.head, removal.deletes_branch) else {
-        return Ok(false);
-    };
+pub(crate) fn delete_branch(repo: &Repo, permit: &BranchPermit, has_settings: bool) -> Result<bool> {
+    let (branch, expected) = (permit.branch(), permit.tip());
     let _lock = repo.lock_worktrees()?;
     if repo.is_checked_out(branch)? {
+        log::debug!("the branch {branch} stays: another worktree has it checked out");
         return Ok(false);
     }
-    if let Err(error) = git(repo).args(["update-ref", "--no-deref", "-d", &format!("refs/heads/{branch}"), head]).run()
-    {
+    if let Err(error) = git(repo).args(["update-ref", "--no-deref", "-d", &branch.to_ref(), expected]).run() {
         match tip(repo, branch)? {
-            Some(tip) if tip == *head => return Err(error),
-            Some(_) => return Ok(false),
+            Some(tip) if tip == *expected => return Err(error),
+            Some(_) => {
+                log::debug!("the branch {branch} stays: it has moved");
+                return Ok(false);
+            }
             None => {}
         }
     }
-    if !removal.branch_settings.is_empty() {
+    if has_settings {
         // They may be gone already, or be in a file that is not the repository's.
         let _ = git(repo).args(["config", "--remove-section", &format!("branch.{branch}")]).run();
     }
     Ok(true)
 }
 
-/// Makes the branch again if it is gone.
+/// Makes the branch again, with its settings and its reflog, if it is gone.
 pub(crate) fn restore_branch(repo: &Repo, removal: &Removal) -> Result<()> {
     let (Some(branch), Some(head)) = (&removal.branch, &removal.head) else { return Ok(()) };
-    if tip(repo, branch)?.is_none() {
-        for (key, value) in &removal.branch_settings {
-            git(repo).args(["config", "--replace-all", &format!("branch.{branch}.{key}"), value]).run()?;
-        }
-        let (name, log) = (format!("refs/heads/{branch}"), log_file(repo, branch));
-        if let (Ok(kept), Some(dir)) = (std::fs::read(removal.dir(repo).join("reflog")), log.parent()) {
-            fs_err::create_dir_all(dir)?;
-            fs_err::write(&log, kept)?;
-        }
-        git(repo).args(["update-ref", "--create-reflog", "-m", reflog::RESTORED, &name, head, ""]).run()?;
+    if tip(repo, branch)?.is_some() {
+        return Ok(());
     }
-    Ok(())
+    let log = match fs_err::read(saved_log(repo, removal)) {
+        Err(error) if paths::is_absence(&error) => Vec::new(),
+        log => log?,
+    };
+    let set = |name: &BranchName, to: &CommitId, message: &str| {
+        let message = if message.is_empty() { "ownenv" } else { message };
+        git(repo).args(["update-ref", "--create-reflog", "-m", message, &name.to_ref(), to])
+    };
+    if repo.has_reftables() {
+        // Only git writes a reftable, so each move is made again. That happens under another name: a branch that was
+        // left half way would be taken for one that somebody has made since.
+        let draft = BranchName::new(format!("ownenv-restoring-{}", removal.id));
+        git(repo).args(["update-ref", "-d", &draft.to_ref()]).run()?;
+        for entry in reflog::parse(&log) {
+            let date = format!("@{} +0000", entry.at.unwrap_or_default().as_second());
+            // git may have collected a commit that a rewritten base branch held.
+            let _ = set(&draft, &entry.to, &entry.message).env("GIT_COMMITTER_DATE", date).run();
+        }
+        set(&draft, head, reflog::RESTORED).run()?;
+        restore_settings(repo, removal, branch)?;
+        return git(repo).args(["branch", "--move", "--", &draft, branch]).run();
+    }
+    restore_settings(repo, removal, branch)?;
+    let file = repo.common_dir.join("logs").join(branch.to_ref());
+    fs_err::create_dir_all(file.parent().unwrap_or(&file))?;
+    fs_err::write(&file, log)?;
+    set(branch, head, reflog::RESTORED).arg("").run()
+}
+
+fn restore_settings(repo: &Repo, removal: &Removal, branch: &BranchName) -> Result<()> {
+    let set = |(key, value): &(String, String)| {
+        git(repo).args(["config", "--replace-all", &format!("branch.{branch}.{key}"), value]).run()
+    };
+    removal.branch_settings.iter().try_for_each(set)
 }

@@ -1,4 +1,4 @@
-//! Deleting a branch on the remote, on proof about that very tip.
+//! Deletes a branch on the remote, on proof about that very tip.
 
 use std::collections::HashMap;
 
@@ -6,52 +6,61 @@ use ownenv_base::{BranchName, CommitId, Result};
 use ownenv_git::landed::Prover;
 use ownenv_git::{Repo, remote};
 
-use crate::gather::{Gathered, Subject};
+use crate::gather::{Gathered, Surveyed};
+use crate::policy::{RemoteBranch, RemoteBranchPermit};
 
 /// The branches on the remote as they are now, which the remote-tracking refs need not show.
 pub struct RemoteBranches<'a> {
+    gathered: &'a Gathered,
     tips: HashMap<BranchName, CommitId>,
     prover: Prover<'a>,
 }
 
 impl<'a> RemoteBranches<'a> {
-    pub fn read(repo: &'a Repo, gathered: &Gathered, subjects: &[&Subject]) -> Self {
-        let is_worth_asking =
-            !gathered.remote_tips.is_empty() && subjects.iter().any(|it| matches!(it.facts.landed, Ok(Some(_))));
-        let remote = repo.settings().ok().and_then(|settings| settings.remote().ok()?).filter(|_| is_worth_asking);
-        Self {
-            tips: remote.and_then(|remote| remote::branches(repo, remote).ok()).unwrap_or_default(),
-            prover: Prover::new(repo, gathered.remote_tips.clone()),
+    /// Asks the remote, if any of these worktrees has landed. Without its answer, no branch there may be deleted.
+    pub fn read(repo: &'a Repo, gathered: &'a Gathered, worktrees: &[&Surveyed]) -> Self {
+        let ask = || repo.settings()?.remote()?.map_or(Ok(HashMap::new()), |name| remote::branches(repo, name));
+        let mut tips = HashMap::new();
+        if !gathered.remote_tips.is_empty() && worktrees.iter().any(|worktree| worktree.facts.has_landed()) {
+            match ask() {
+                Ok(listed) => tips = listed,
+                Err(error) => {
+                    log::debug!("no branch of the remote may go, since it did not list them: {:?}", error.code)
+                }
+            }
         }
+        Self { gathered, tips, prover: Prover::new(repo, gathered.remote_tips.clone()) }
     }
 
-    /// The remote branch's tip, if that very commit is proven to have landed on the remote.
-    pub fn proven_tip(&self, subject: &Subject) -> Option<&CommitId> {
-        let (branch, head) = (subject.head.branch.as_ref()?, subject.head.commit.as_ref()?);
-        let tip = self.tips.get(branch).filter(|_| matches!(subject.facts.landed, Ok(Some(_))))?;
-        let is_proven = match &subject.merged {
+    /// The policy's permit for a worktree's branch on the remote.
+    pub fn permit_for(&self, worktree: &Surveyed) -> Option<RemoteBranchPermit> {
+        let tip = self.tips.get(worktree.facts.head.branch.as_ref()?)?;
+        let remote = RemoteBranch { tip: tip.clone(), has_landed: self.has_landed(worktree, tip) == Some(true) };
+        RemoteBranchPermit::grant(&worktree.facts, &remote, self.gathered.settings.ttl, self.gathered.now)
+    }
+
+    /// Somebody may have pushed since the merge, so the proof has to be about the remote's own tip.
+    fn has_landed(&self, worktree: &Surveyed, tip: &CommitId) -> Option<bool> {
+        let facts = &worktree.facts;
+        let (branch, head) = (facts.head.branch.as_ref()?, facts.head.commit.as_ref()?);
+        Some(match &worktree.merged {
+            _ if !facts.has_landed() => false,
             Some(pull) if pull.is_from_fork => false,
             Some(pull) => {
                 tip == head
                     || Some(tip) == pull.head_commit.as_ref()
                         && self.prover.is_in_merge(tip, tip, pull.merge_commit.as_ref()?).ok()?
             }
-            None => {
-                tip == head
-                    && self.prover.by_git(&subject.facts.checkout, branch, head).is_ok_and(|proof| proof.is_some())
-            }
-        };
-        is_proven.then_some(tip)
+            None => tip == head && self.prover.by_git(&facts.checkout, branch, head).ok()?.is_some(),
+        })
     }
 }
 
-pub fn delete_remote(repo: &Repo, branch: &BranchName, tip: &CommitId) -> Result<()> {
-    let remote = repo.settings()?.remote()?.unwrap_or_default();
-    let push = remote::remote_git(repo).args([
-        "push",
-        "--quiet",
-        "--no-follow-tags",
-        &format!("--force-with-lease=refs/heads/{branch}:{tip}"),
-    ]);
-    push.args(["--", remote, &format!(":refs/heads/{branch}")]).run()
+/// The remote refuses if the branch has moved since the permit was given.
+pub fn delete(repo: &Repo, permit: &RemoteBranchPermit) -> Result<()> {
+    let (remote, name) = (repo.settings()?.remote()?.unwrap_or_default(), permit.branch().to_ref());
+    let lease = format!("--force-with-lease={name}:{}", permit.tip());
+    remote::remote_git(repo)
+        .args(["push", "--quiet", "--no-follow-tags", &lease, "--", remote, &format!(":{name}")])
+        .run()
 }

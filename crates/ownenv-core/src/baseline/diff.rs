@@ -16,10 +16,10 @@ use ownenv_evidence::{Output, RunContext, compare};
 use ownenv_git::{Record, files};
 use ownenv_project::Worktree;
 use ownenv_project::test_command::{self, TestCommand};
+use ownenv_worktree::baselines;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::baseline::scaffold;
 use crate::baseline::sides::Sides;
 use crate::text;
 use ownenv_evidence::compare::Change;
@@ -119,7 +119,7 @@ pub fn diff(repo: &crate::Repo, options: &DiffOptions, progress: &dyn Progress) 
     if !left_out.is_empty() {
         progress.note(&format!("not tested: {}", text::some_of(&left_out)));
     }
-    scaffold::sweep(repo)?;
+    baselines::sweep(repo, progress)?;
     Record::update(repo, checkout, |_| {})?;
     let launch = Launch {
         witness: options.witness,

@@ -4,4 +4,4 @@ mod prune;
 mod restore;
 
 pub use prune::{Entry, PruneOptions, PruneReport, prune};
-pub use restore::{KeptReport, RestoreReport, kept, restore};
+pub use restore::{Kept, KeptReport, RestoreReport, kept, restore};

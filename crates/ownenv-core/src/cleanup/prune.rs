@@ -3,13 +3,15 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use ownenv_base::{Error, ErrorCode, Progress, paths, remedy};
-use ownenv_worktree::gather::{self, Subject};
-use ownenv_worktree::journal::{self, Stage};
+use ownenv_base::{Error, ErrorCode, Progress, Result, paths, remedy};
+use ownenv_git::Repo;
+use ownenv_worktree::gather::{self, Gathered, Surveyed};
+use ownenv_worktree::journal;
 use ownenv_worktree::policy::{Blocker, Class, RemovalPermit};
-use ownenv_worktree::rebuildable::Rebuildable;
 use ownenv_worktree::remote_branches::{self, RemoteBranches};
-use ownenv_worktree::{removal, settle};
+use ownenv_worktree::removal::{self, Removed, Request, Settled};
+use ownenv_worktree::set_aside;
+use ownenv_worktree::untracked::Rebuildable;
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -25,7 +27,7 @@ pub struct PruneOptions {
     pub pull_request: Option<u64>,
     /// Otherwise it only plans.
     pub execute: bool,
-    /// Delete a branch on the remote too, where its tip is proven to have landed.
+    /// Delete the branches on the remote too.
     pub delete_remote: bool,
     /// As `remove` does: the named worktrees need not be finished.
     pub unfinished_too: bool,
@@ -33,13 +35,13 @@ pub struct PruneOptions {
     pub agreed: Option<Vec<PathBuf>>,
 }
 
-/// The document of `prune` and `remove`.
+/// What `prune` and `remove` answer.
 #[derive(Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct PruneReport {
     /// It is only a plan.
     pub dry_run: bool,
-    /// One for each worktree that was considered.
+    /// One for each worktree that was looked at.
     pub entries: Vec<Entry>,
     /// The ids of removals that were older than `cleanup.keep`, and can no longer be undone.
     pub dropped: Vec<String>,
@@ -52,154 +54,196 @@ pub struct PruneReport {
     pub go_to: Option<PathBuf>,
 }
 
-/// What is, or was, to become of one worktree.
-#[derive(Debug, Serialize, JsonSchema)]
+/// What becomes, or became, of one worktree.
+#[derive(Debug, Default, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Entry {
-    /// The root of the worktree.
+    /// The worktree's directory.
     #[serde(serialize_with = "paths::lossy")]
     pub path: PathBuf,
-    /// Null if HEAD is detached.
+    /// Null if its head is detached.
     pub branch: Option<String>,
     /// The pull request that it belongs to.
     pub pr_number: Option<u64>,
-    /// Nothing blocks its removal.
+    /// The policy allows its removal.
     pub safe_to_remove_worktree: bool,
-    /// The tip of its branch on the remote is proven to have landed.
+    /// The policy allows its branch on the remote to be deleted.
     pub safe_to_delete_remote: bool,
-    /// The classes of all that blocks its removal.
+    /// Every class that keeps it.
     pub block_reasons: Vec<Class>,
-    /// All that blocks its removal, with what to type.
+    /// Each reason for which it stays, with its remedy.
     pub blockers: Vec<Blocker>,
     /// The ignored paths that are saved, relative to the worktree.
     pub saves: Vec<String>,
     /// Whether the local branch goes, or went, too.
     pub deletes_branch: bool,
-    /// It has been removed.
+    /// It is gone.
     pub removed: bool,
-    /// Its branch on the remote has been deleted.
+    /// Its branch on the remote is gone.
     pub remote_deleted: bool,
-    /// What `restore` takes to undo the removal.
+    /// What `restore` takes to bring it back.
     pub restore_id: Option<String>,
     /// What went wrong while it was being removed.
     pub error: Option<crate::Error>,
 }
 
-/// Plans the removal of worktrees, and carries it out if the options say so.
+impl Entry {
+    fn note_removed(&mut self, removed: Removed) {
+        (self.removed, self.restore_id, self.deletes_branch) = (true, removed.id, removed.deleted_branch);
+        (self.saves, self.error) = (names(&removed.saved), removed.leftover.map(Into::into));
+    }
+}
+
+fn names(paths: &[PathBuf]) -> Vec<String> {
+    paths.iter().map(|path| path.display().to_string()).collect()
+}
+
+/// Plans the removal of worktrees, or carries it out. The facts are gathered under the lock.
 pub fn prune(repo: &crate::Repo, options: &PruneOptions, progress: &dyn Progress) -> crate::Result<PruneReport> {
-    let repo = &repo.0;
-    let _lock = options.execute.then(|| repo.lock_cleanup()).transpose()?;
-    if let Some(stray) =
-        repo.worktrees(&options.worktrees)?.into_iter().find(|checkout| !repo.checkouts.contains(checkout))
+    let _lock = options.execute.then(|| repo.0.lock_cleanup()).transpose()?;
+    let targets = Targets::resolve(&repo.0.reopen()?, &options.worktrees)?;
+    let settled = if options.execute { removal::settle(&repo.0, progress)? } else { Vec::new() };
+    let repo = &repo.0.reopen()?;
+    let mut entries = Vec::new();
+    let mut git_dirs = targets.git_dirs;
+    for Settled { removal, removed, back, error } in
+        settled.into_iter().filter(|one| targets.interrupted.contains(&one.removal.id))
     {
-        let message = format!("git does not know {}: it was copied or moved by hand", stray.root.display());
-        return Err(Error::new(ErrorCode::UnknownWorktree, message).fix(remedy!["git", "worktree", "list"]).into());
+        let (path, branch) = (removal.path.0, removal.branch.map(Into::into));
+        let mut entry =
+            Entry { path, branch, safe_to_remove_worktree: true, error: error.map(Into::into), ..Entry::default() };
+        removed.into_iter().for_each(|removed| entry.note_removed(removed));
+        match back {
+            Some(checkout) => git_dirs.push(checkout.git_dir),
+            None if entry.removed || entry.error.is_some() => entries.push(entry),
+            None => {}
+        }
     }
-    let mut names = options.worktrees.clone();
-    if options.execute {
-        // By path from here on: settling may finish the very removal that is asked for.
-        names = repo
-            .worktrees(&names)?
-            .iter()
-            .filter(|_| !names.is_empty())
-            .map(|checkout| checkout.root.clone().into())
-            .collect();
-        settle::settle(repo, progress)?;
+    let mut checkouts: Vec<_> = repo.checkouts.iter().collect();
+    if !options.worktrees.is_empty() {
+        checkouts.retain(|checkout| git_dirs.contains(&checkout.git_dir));
+        checkouts.sort_by_key(|checkout| git_dirs.iter().position(|git_dir| *git_dir == checkout.git_dir));
     }
-    let repo = &repo.reopen()?;
-    let is_named = !options.worktrees.is_empty();
-    let checkouts = match options.execute && is_named {
-        true => repo.checkouts.iter().filter(|checkout| names.iter().any(|name| checkout.root == *name)).collect(),
-        false => repo.worktrees(&names)?,
-    };
+
     progress.step("looking at the worktrees");
-    let gathered = gather::gather(repo, &checkouts, is_named || options.pull_request.is_some(), false)?;
-    let subjects = gathered
-        .subjects
-        .iter()
-        .filter(|subject| options.pull_request.is_none() || subject.pull_request == options.pull_request);
-    let subjects: Vec<_> = subjects.collect();
-    if let (Some(number), [], None) = (options.pull_request, &subjects[..], &gathered.forge_error) {
+    let is_named = !options.worktrees.is_empty() || options.pull_request.is_some();
+    let gathered = gather::gather(repo, &checkouts, is_named, false)?;
+    let is_meant =
+        |worktree: &&Surveyed| options.pull_request.is_none() || worktree.pull_request == options.pull_request;
+    let worktrees: Vec<_> = gathered.worktrees.iter().filter(is_meant).collect();
+    if let (Some(number), [], None) = (options.pull_request, &worktrees[..], &gathered.forge_error) {
         progress.note(&format!("no worktree belongs to pull request {number}"));
     }
-    let rebuildable = Rebuildable::new(repo, &gathered.settings);
-    let remote = RemoteBranches::read(repo, &gathered, &subjects);
-    let go_to = repo.control().map_or(repo.common_dir.clone(), |control| control.root.clone());
-
-    let handle = |subject: &&Subject| {
-        let (facts, root) = (&subject.facts, &subject.facts.checkout.root);
-        let permit = RemovalPermit::grant(facts, gathered.settings.ttl, gathered.now, options.unfinished_too);
-        let blockers = permit.as_ref().err().cloned().unwrap_or_default();
-        let is_finished = RemovalPermit::grant(facts, gathered.settings.ttl, gathered.now, false).is_ok();
-        let is_needed = facts.pulls.as_ref().map_or(true, |pulls| !pulls.open.is_empty());
-        let is_spare = matches!(facts.landed, Ok(Some(_)))
-            || subject.is_review_copy && matches!(facts.is_held_elsewhere, Ok(true));
-        let remote_tip = remote.proven_tip(subject).filter(|_| is_finished);
-        let mut entry = Entry {
-            path: root.clone(),
-            branch: subject.head.branch.clone().map(Into::into),
-            pr_number: subject.pull_request,
-            safe_to_remove_worktree: permit.is_ok(),
-            safe_to_delete_remote: remote_tip.is_some(),
-            block_reasons: audit::reasons(&blockers),
-            blockers,
-            saves: subject.to_save.iter().filter(|_| permit.is_ok()).map(|path| path.display().to_string()).collect(),
-            deletes_branch: permit.is_ok() && is_spare && !is_needed,
-            removed: false,
-            remote_deleted: false,
-            restore_id: None,
-            error: None,
-        };
-        let is_agreed = options.execute && options.agreed.as_ref().is_none_or(|agreed| agreed.contains(root));
-        let Some(permit) = permit.ok().filter(|_| is_agreed) else { return entry };
-        progress.step(&format!("removing {}", root.display()));
-        let is_named = is_named || options.pull_request.is_some();
-        let job = removal::Job {
-            repo,
-            permit,
-            subject,
-            rebuildable: &rebuildable,
-            deletes_branch: entry.deletes_branch,
-            is_named,
-        };
-        match job.remove() {
-            Ok(removed) => {
-                (entry.removed, entry.restore_id, entry.deletes_branch) =
-                    (true, Some(removed.id), removed.deleted_branch)
-            }
-            Err(error) => (entry.error, entry.deletes_branch) = (Some(error.into()), false),
-        }
-        if let (Some(tip), Some(branch), true) =
-            (remote_tip, &subject.head.branch, entry.removed && options.delete_remote)
-        {
-            entry.error = remote_branches::delete_remote(repo, branch, tip).err().map(Into::into);
-            entry.remote_deleted = entry.error.is_none();
-        }
-        entry
-    };
-    let entries: Vec<_> = subjects.par_iter().map(handle).collect();
+    let home = repo.control().map_or(repo.common_dir.clone(), |control| control.root.clone());
+    let (rebuildable, remote) =
+        (Rebuildable::new(repo, &gathered.settings), RemoteBranches::read(repo, &gathered, &worktrees));
+    let job = Job { repo, options, is_named, gathered: &gathered, rebuildable, remote, progress };
+    entries.par_extend(worktrees.par_iter().with_max_len(1).map(|worktree| job.handle(worktree)));
 
     let mut dropped = Vec::new();
-    let is_old = |removal: &journal::Removal| {
-        removal.stage == Stage::Done && gathered.settings.keep.after(removal.removed_at) < gathered.now
-    };
-    for mut removal in journal::all(repo)?
-        .into_iter()
-        .flatten()
-        .filter(|removal| options.execute && !options.unfinished_too && is_old(removal))
-    {
-        match removal::drop_kept(repo, &mut removal) {
-            Ok(()) => dropped.push(removal.id),
-            Err(error) => progress.note(&error.message),
-        }
+    if options.execute && !options.unfinished_too {
+        dropped = removal::drop_expired(repo, gathered.settings.keep, |_| true, progress)?;
+        set_aside::drop_expired(repo, gathered.settings.keep, progress)?;
     }
-    let go_to = entries.iter().any(|entry| entry.removed && repo.cwd.starts_with(&entry.path)).then_some(go_to);
     Ok(PruneReport {
         dry_run: !options.execute,
+        go_to: entries.iter().any(|entry| entry.removed && repo.cwd.starts_with(&entry.path)).then_some(home),
         entries,
         dropped,
         interrupted: gathered.interrupted.len(),
         forge_error: gathered.forge_error.clone().map(Into::into),
-        go_to,
     })
+}
+
+/// What the names on the command line stand for, before anything is settled.
+struct Targets {
+    /// The private git directories of worktrees.
+    git_dirs: Vec<PathBuf>,
+    /// The ids of removals that were cut short. Repeating the command has to find them, though git may not.
+    interrupted: Vec<String>,
+}
+
+impl Targets {
+    fn resolve(repo: &Repo, names: &[OsString]) -> Result<Self> {
+        let (mut targets, unfinished) =
+            (Self { git_dirs: Vec::new(), interrupted: Vec::new() }, journal::unfinished(repo)?);
+        for name in names {
+            let checkout =
+                match (repo.worktree(Some(name)), unfinished.iter().rfind(|removal| removal.is_named(repo, name))) {
+                    (Ok(checkout), _) => checkout,
+                    (Err(_), Some(removal)) => {
+                        targets.interrupted.push(removal.id.clone());
+                        continue;
+                    }
+                    (Err(error), None) => return Err(error),
+                };
+            if !repo.checkouts.contains(checkout) {
+                let message = format!("git does not know {}: it was copied or moved by hand", checkout.root.display());
+                return Err(Error::new(ErrorCode::UnknownWorktree, message).fix(remedy!["git", "worktree", "list"]));
+            }
+            targets.git_dirs.push(checkout.git_dir.clone());
+            for removal in &unfinished {
+                if removal.own_git_dir(repo)?.as_ref() == Some(&checkout.git_dir) {
+                    targets.interrupted.push(removal.id.clone());
+                }
+            }
+        }
+        Ok(targets)
+    }
+}
+
+struct Job<'a> {
+    repo: &'a Repo,
+    options: &'a PruneOptions,
+    is_named: bool,
+    gathered: &'a Gathered,
+    rebuildable: Rebuildable,
+    remote: RemoteBranches<'a>,
+    progress: &'a dyn Progress,
+}
+
+impl Job<'_> {
+    fn handle(&self, worktree: &Surveyed) -> Entry {
+        let (facts, root, options) = (&worktree.facts, &worktree.facts.checkout.root, self.options);
+        let remote_permit = self.remote.permit_for(worktree);
+        let mut entry = Entry {
+            path: root.clone(),
+            branch: facts.head.branch.clone().map(Into::into),
+            pr_number: worktree.pull_request,
+            safe_to_delete_remote: remote_permit.is_some(),
+            ..Entry::default()
+        };
+        let permit =
+            match RemovalPermit::grant(facts, self.gathered.settings.ttl, self.gathered.now, options.unfinished_too) {
+                Ok(permit) => permit,
+                Err(blockers) => return Entry { block_reasons: audit::reasons(&blockers), blockers, ..entry },
+            };
+        entry.safe_to_remove_worktree = true;
+        if !options.execute || options.agreed.as_ref().is_some_and(|agreed| !agreed.contains(root)) {
+            entry.deletes_branch = permit.branch().is_some();
+            match self.rebuildable.sort(root, &worktree.untracked) {
+                Ok(sorted) => entry.saves = names(&sorted.to_save),
+                Err(error) => entry.error = Some(error.into()),
+            }
+            return entry;
+        }
+        self.progress.step(&format!("removing {}", root.display()));
+        match removal::remove(
+            self.repo,
+            &Request { permit: &permit, rebuildable: &self.rebuildable, is_named: self.is_named },
+        ) {
+            Ok(removed) => entry.note_removed(removed),
+            Err(error) => entry.error = Some(error.into()),
+        }
+        if entry.removed
+            && options.delete_remote
+            && let Some(permit) = remote_permit
+        {
+            match remote_branches::delete(self.repo, &permit) {
+                Ok(()) => entry.remote_deleted = true,
+                Err(error) => entry.error = Some(error.into()),
+            }
+        }
+        entry
+    }
 }

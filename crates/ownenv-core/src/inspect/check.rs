@@ -7,7 +7,7 @@ use ownenv_base::{Error, Finding, FindingCode, Result, Severity, remedy};
 use ownenv_git::landed::Prover;
 use ownenv_git::{Checkout, Kind, Record};
 use ownenv_project::{Worktree, inputs, preflight};
-use ownenv_worktree::gather;
+use ownenv_worktree::cleanup_settings;
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -118,7 +118,7 @@ pub(super) fn merged_stale(repo: &Repo, checkouts: &[&Checkout]) -> Result<Vec<O
             return Ok(None);
         }
         // A branch that is meant to stay is not due for deletion, though all of it has landed.
-        let is_kept = gather::policy_of(repo)?.protect.covers(Path::new(&*branch))
+        let is_kept = cleanup_settings::load(repo)?.protect.covers(Path::new(&*branch))
             || Record::load(repo, checkout)?.kind == Some(Kind::Control);
         let message = format!("the branch {branch} has landed, so this worktree and its environment can go");
         let finding = Finding::new(FindingCode::MergedStale, &checkout.root, &checkout.root, message);

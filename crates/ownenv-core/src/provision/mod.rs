@@ -5,7 +5,6 @@ mod report;
 mod sync;
 
 pub use new::{NewOptions, Source, new};
-pub(crate) use new::{Start, add_worktree};
 pub use ownenv_git::program::SKIP_HOOK;
 pub use report::ProvisionReport;
 pub(crate) use sync::build;

@@ -5,7 +5,8 @@ use std::ffi::OsString;
 use ownenv_base::process::{self, Cmd};
 use ownenv_base::{Error, ErrorCode, FindingCode, Progress, Remedy, Result, paths};
 use ownenv_git::{Checkout, Record, files};
-use ownenv_project::{Install, Project, Worktree, activate, discard, inputs, manifest, preflight};
+use ownenv_project::{Install, Project, Worktree, activate, inputs, manifest, preflight};
+use ownenv_worktree::{creation, install_products, set_aside};
 
 use crate::provision::report::ProvisionReport;
 use ownenv_git::Repo;
@@ -28,7 +29,13 @@ pub struct SyncOptions {
 /// Builds or repairs a worktree's environments. An install that fails is a finding, and no error.
 pub fn sync(repo: &crate::Repo, options: &SyncOptions, progress: &dyn Progress) -> crate::Result<ProvisionReport> {
     let repo = &repo.0;
-    Ok(build(repo, repo.worktree(options.worktree.as_deref())?.require_present()?, None, options, progress)?)
+    let checkout = repo.worktree(options.worktree.as_deref())?.require_present()?;
+    creation::finish_checkout(repo, checkout)?;
+    let report = build(repo, checkout, None, options, progress)?;
+    if Record::load(repo, checkout)?.creating {
+        Record::update(repo, checkout, |record| record.creating = false)?;
+    }
+    Ok(report)
 }
 
 /// An error means that nothing was begun. An install that fails is a finding.
@@ -61,6 +68,7 @@ pub(crate) fn build(
     Record::update(repo, checkout, |record| {
         *record = Record { installing: true, untrusted: false, ..worktree.record.clone() };
     })?;
+    let before = install_products::Before::new(&worktree, &listing);
     let attempt = || {
         inputs::fill_submodules(repo, checkout, progress)?;
         inputs::copy_included(&worktree)?;
@@ -77,10 +85,17 @@ pub(crate) fn build(
             };
             install(job, options.recreate || was_cut_short && !project.ecosystem().survives_a_killed_install())?;
         }
-        set_up(&worktree, progress)?;
-        Record::update(repo, checkout, |record| record.installing = false)
+        set_up(&worktree, progress)
     };
     let outcome = attempt();
+    let note_the_end = || {
+        let products = before.products()?;
+        Record::update(repo, checkout, |record| {
+            (record.installing, record.installed_files) = (outcome.is_err(), products)
+        })
+    };
+    let ended = [set_aside::give_back(repo, checkout, progress), note_the_end()];
+    let outcome = ended.into_iter().fold(outcome, Result::and);
 
     let worktree = Worktree::new(repo, checkout, &listing)?;
     let mut findings = preflight::findings(&worktree, &worktree.projects.iter().collect::<Vec<_>>());
@@ -117,12 +132,15 @@ fn require_declared(worktree: &Worktree, options: &SyncOptions) -> Result<()> {
 fn install(mut job: Install, recreate: bool) -> Result<()> {
     let (worktree, project) = (job.worktree, job.project);
     let ecosystem = project.ecosystem();
-    if recreate
-        || preflight::environment(worktree, project).iter().any(|finding| ecosystem.is_beyond_repair(finding.code))
-    {
+    let is_replaced = recreate
+        || preflight::environment(worktree, project).iter().any(|finding| ecosystem.is_beyond_repair(finding.code));
+    // An installer may empty its environment by itself. One whose killed install does no harm never writes there.
+    if is_replaced || !ecosystem.survives_a_killed_install() {
         for dir in ecosystem.environment_dirs(project) {
-            log::debug!("replacing {}", dir.display());
-            discard::environment(worktree, &dir)?;
+            let protected = set_aside::protect(worktree.repo, worktree.checkout, project, &dir)?;
+            if is_replaced {
+                protected.discard()?;
+            }
         }
     }
     let lock = project.lock_file();

@@ -7,14 +7,16 @@ use ownenv_base::{FindingCode, Result};
 
 use crate::conventions::{Conventions, VariableRules, Wrapper, embed_hooks};
 use crate::ecosystem::Ecosystem;
+use crate::inventory::Inventory;
 use crate::manager::PackageManager;
 use crate::manifest::Manifest;
 use crate::monitor::{self, Monitor, MonitoredRun};
 use crate::node::npm::Npm;
 use crate::node::pnpm::Pnpm;
 use crate::node::yarn::Yarn;
-use crate::node::{modules, package_json};
+use crate::node::{inventory, modules, package_json, user_installs};
 use crate::project::Project;
+use crate::user_installs::UserInstall;
 use crate::worktree::Worktree;
 
 pub(crate) struct Node;
@@ -24,18 +26,7 @@ static CONVENTIONS: Conventions = Conventions {
     manifests: &["package.json"],
     package_manifests: &["package.json"],
     private_directories: &["node_modules"],
-    rebuildable: &[
-        "node_modules",
-        ".turbo/",
-        ".next/",
-        ".nuxt/",
-        ".parcel-cache/",
-        ".svelte-kit/",
-        ".eslintcache",
-        "*.tsbuildinfo",
-        ".pnp.cjs",
-        ".pnp.loader.mjs",
-    ],
+    environments: &["node_modules"],
     searched_upward: &[
         "package.json",
         "package-lock.json",
@@ -117,8 +108,20 @@ impl Ecosystem for Node {
         modules::fingerprint(project)
     }
 
-    fn linked_paths(&self, project: &Project) -> Result<Vec<PathBuf>> {
-        modules::outward_links(project)
+    fn linked_paths(&self, environment: &Path) -> Result<Vec<PathBuf>> {
+        if environment.ends_with("node_modules") { modules::outward_links_in(environment) } else { Ok(Vec::new()) }
+    }
+
+    fn inventory(&self, dir: &Path) -> Result<Option<Box<dyn Inventory>>> {
+        inventory::inventory(dir)
+    }
+
+    fn loads_from(&self, environment: &Path, relative: &Path) -> bool {
+        inventory::loads_from(environment, relative)
+    }
+
+    fn user_installs(&self) -> Result<Vec<UserInstall>> {
+        user_installs::user_installs()
     }
 
     fn provides(&self, project: &Project, program: &str) -> bool {

@@ -40,13 +40,16 @@ pub(super) fn fingerprint(project: &Project) -> Result<Vec<Vec<u8>>> {
 
 /// The links that may lead out of `node_modules`. Those into pnpm's own directory do not: it is itself an entry.
 pub(super) fn outward_links(project: &Project) -> Result<Vec<PathBuf>> {
+    Ok(directories(project).iter().map(|dir| outward_links_in(dir)).collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// The [`outward_links`] of one `node_modules`.
+pub(super) fn outward_links_in(dir: &Path) -> Result<Vec<PathBuf>> {
     let mut links = Vec::new();
-    for dir in directories(project) {
-        for entry in packages_in(&dir)? {
-            let is_inward = |target: PathBuf| target.starts_with(".pnpm") || target.starts_with("../.pnpm");
-            if entry.file_type()?.is_symlink() && !is_inward(fs_err::read_link(entry.path())?) {
-                links.push(entry.path());
-            }
+    for entry in packages_in(dir)? {
+        let is_inward = |target: PathBuf| target.starts_with(".pnpm") || target.starts_with("../.pnpm");
+        if entry.file_type()?.is_symlink() && !is_inward(fs_err::read_link(entry.path())?) {
+            links.push(entry.path());
         }
     }
     Ok(links)

@@ -9,6 +9,7 @@ use ownenv_base::{Finding, Remedy, Result, paths};
 use crate::conventions::{Conventions, VariableRules, Wrapper, embed_hooks};
 use crate::diagnosis::Diagnosis;
 use crate::ecosystem::Ecosystem;
+use crate::inventory::Inventory;
 use crate::manager::PackageManager;
 use crate::manifest::{Manifest, Scope};
 use crate::monitor::{Monitor, MonitoredRun};
@@ -19,7 +20,8 @@ use crate::python::poetry::Poetry;
 use crate::python::run_monitor::PythonMonitor;
 use crate::python::uv::{self, Uv};
 use crate::python::venv::{self, LANGUAGE, Venv};
-use crate::python::{explain, integrity, manifests, programs};
+use crate::python::{explain, integrity, inventory, manifests, programs, user_installs};
+use crate::user_installs::UserInstall;
 use crate::worktree::Worktree;
 
 pub(crate) struct Python;
@@ -29,21 +31,7 @@ static CONVENTIONS: Conventions = Conventions {
     manifests: &["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"],
     package_manifests: &["pyproject.toml", "setup.py"],
     private_directories: &[".venv", "__pycache__", ".tox", ".nox"],
-    rebuildable: &[
-        ".venv",
-        "__pycache__/",
-        "*.py[co]",
-        "*.egg-info/",
-        ".pytest_cache/",
-        ".mypy_cache/",
-        ".ruff_cache/",
-        ".tox/",
-        ".nox/",
-        ".coverage",
-        "htmlcov/",
-        ".pdm-python",
-        ".pdm-build/",
-    ],
+    environments: &[".venv", "venv"],
     searched_upward: &[
         "pyproject.toml",
         "uv.toml",
@@ -143,9 +131,21 @@ impl Ecosystem for Python {
         Ok(parts)
     }
 
-    fn linked_paths(&self, project: &Project) -> Result<Vec<PathBuf>> {
-        let Some(venv) = Venv::read(&project.environment)? else { return Ok(Vec::new()) };
+    fn linked_paths(&self, environment: &Path) -> Result<Vec<PathBuf>> {
+        let Some(venv) = Venv::read(environment)? else { return Ok(Vec::new()) };
         Ok(venv.code_sources()?.into_iter().chain(venv.script_environments()?).map(|(_, place)| place).collect())
+    }
+
+    fn inventory(&self, dir: &Path) -> Result<Option<Box<dyn Inventory>>> {
+        inventory::inventory(dir)
+    }
+
+    fn loads_from(&self, _: &Path, relative: &Path) -> bool {
+        inventory::loads_from(relative)
+    }
+
+    fn user_installs(&self) -> Result<Vec<UserInstall>> {
+        user_installs::user_installs()
     }
 
     fn modified_files(&self, worktree: &Worktree, project: &Project) -> Result<Vec<Finding>> {

@@ -7,6 +7,7 @@ mod explain;
 mod inspect;
 mod integrity;
 mod interpreter;
+mod inventory;
 mod language;
 mod lock;
 mod manifests;
@@ -17,6 +18,7 @@ mod poetry;
 mod programs;
 mod requirements;
 mod run_monitor;
+mod user_installs;
 mod uv;
 mod venv;
 

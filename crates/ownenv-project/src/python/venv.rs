@@ -82,11 +82,20 @@ impl Venv {
             (minor.as_ref().is_some_and(|minor| paths::name(library).contains(minor)), !library.is_symlink())
         });
         let Some(library) = libraries.pop() else { return Ok(None) };
+        let (version, home) = (
+            stated.or_else(|| numbers(paths::name(&library).trim_start_matches(char::is_alphabetic))),
+            setting("home").map(Into::into),
+        );
+        Ok(Some(Self { version, home, ..Self::with_packages(dir, library.join("site-packages"))? }))
+    }
+
+    /// Any directory that packages are installed into, under the prefix `dir`.
+    pub(super) fn with_packages(dir: &Path, site_packages: PathBuf) -> Result<Self> {
         let mut venv = Self {
             dir: dir.into(),
-            site_packages: library.join("site-packages"),
-            version: stated.or_else(|| numbers(paths::name(&library).trim_start_matches(char::is_alphabetic))),
-            home: setting("home").map(Into::into),
+            site_packages,
+            version: None,
+            home: None,
             names: Vec::new(),
             links: Vec::new(),
             packages: Vec::new(),
@@ -110,7 +119,7 @@ impl Venv {
         }
         venv.names.sort();
         venv.packages.sort_by(|a, b| a.name.cmp(&b.name));
-        Ok(Some(venv))
+        Ok(venv)
     }
 
     pub(super) fn package(&self, name: &str) -> Option<&Package> {

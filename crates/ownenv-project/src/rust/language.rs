@@ -8,11 +8,13 @@ use ownenv_base::{Finding, Result};
 
 use crate::conventions::{Conventions, VariableRules};
 use crate::ecosystem::Ecosystem;
+use crate::inventory::Inventory;
 use crate::manager::PackageManager;
 use crate::manifest::Manifest;
 use crate::monitor::{Monitor, MonitoredRun};
 use crate::project::Project;
 use crate::rust::cargo::{self, Cargo};
+use crate::rust::inventory;
 use crate::rust::target_dir;
 use crate::rust::test_programs::{LANGUAGE, TestPrograms};
 use crate::worktree::Worktree;
@@ -24,7 +26,7 @@ static CONVENTIONS: Conventions = Conventions {
     manifests: &["Cargo.toml"],
     package_manifests: &["Cargo.toml"],
     private_directories: &[],
-    rebuildable: &[],
+    environments: &["target"],
     searched_upward: &[
         "Cargo.toml",
         ".cargo/config",
@@ -68,6 +70,14 @@ impl Ecosystem for Rust {
 
     fn needs_environment(&self, _: &Project) -> bool {
         false
+    }
+
+    fn inventory(&self, dir: &Path) -> Result<Option<Box<dyn Inventory>>> {
+        inventory::inventory(dir)
+    }
+
+    fn loads_from(&self, _: &Path, relative: &Path) -> bool {
+        inventory::loads_from(relative)
     }
 
     fn risks_without_ownenv(&self, worktree: &Worktree, project: &Project) -> Vec<Finding> {

@@ -2,6 +2,7 @@
 //! nobody else's.
 
 mod cargo;
+mod inventory;
 mod language;
 mod target_dir;
 mod test_programs;

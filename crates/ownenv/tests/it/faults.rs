@@ -5,7 +5,7 @@ use ownenv_testkit::{Background, Dir, wait_until};
 use crate::removal::{collect_garbage, furnish};
 use crate::repository;
 
-const REMOVAL: [&str; 12] = [
+pub(crate) const REMOVAL: [&str; 12] = [
     "begin",
     "journal",
     "rescue",
@@ -14,12 +14,12 @@ const REMOVAL: [&str; 12] = [
     "recheck",
     "save",
     "saved",
+    "unregister",
     "clear",
     "delete",
-    "unregister",
     "branch",
 ];
-const RESTORE: [&str; 7] = ["restore", "restoring", "rebranch", "register", "checkout", "appear", "unsave"];
+pub(crate) const RESTORE: [&str; 7] = ["restore", "restoring", "rebranch", "register", "checkout", "appear", "unsave"];
 
 fn furnished() -> (Dir, Dir) {
     let main = repository(&[]);
@@ -53,7 +53,11 @@ fn survives(step: &str, before: &str, command: &str) {
             format!("{head}\ndone"),
             "{fault} at {step}"
         );
-        assert_eq!(main.audited(&worktree)["removable"], true, "{fault} at {step}");
+        assert_eq!(
+            main.ownenv("remove done").json()["entries"][0]["safe_to_remove_worktree"],
+            true,
+            "{fault} at {step}"
+        );
     }
 }
 
@@ -83,7 +87,7 @@ fn meanwhile<T>(main: &Dir, step: &str, action: impl FnOnce() -> T) -> T {
 
 #[test]
 fn a_file_written_at_any_step_is_kept() {
-    for step in &REMOVAL[..9] {
+    for step in &REMOVAL[..10] {
         for name in ["new.txt", "app.txt", ".env"] {
             let (main, worktree) = furnished();
             // A writer that has the directory open follows it when it is renamed.

@@ -18,6 +18,8 @@ struct Worktree {
     went_on: bool,
     is_dirty: bool,
     is_leased: bool,
+    /// It was restored, and has had no commit since.
+    is_restored: bool,
     commits: Vec<String>,
     /// Its files, while it is removed.
     removed: Option<BTreeMap<PathBuf, (u32, Vec<u8>)>>,
@@ -25,18 +27,19 @@ struct Worktree {
 
 impl Worktree {
     fn is_finished(&self) -> bool {
-        self.has_landed && !self.went_on && !self.is_dirty && !self.is_leased
+        self.has_landed && !self.went_on && !self.is_dirty && !self.is_leased && !self.is_restored
     }
 
     fn commit(&mut self, line: &str) {
         self.commits.push(self.dir.must(&format!("{line} >/dev/null && git rev-parse HEAD")));
-        (self.is_dirty, self.went_on) = (false, self.has_landed);
+        (self.is_dirty, self.is_restored, self.went_on) = (false, false, self.has_landed);
     }
 
     fn restore(&mut self, main: &Dir) {
         let Some(files) = self.removed.take() else { return };
         main.git("gc -q --prune=now");
         main.must(&format!("ownenv restore {}", self.name));
+        self.is_restored = true;
         assert!(files == self.dir.snapshot(), "{} did not come back whole", self.name);
     }
 }
@@ -74,6 +77,7 @@ fn play(seed: u64) {
             went_on: false,
             is_dirty: false,
             is_leased: false,
+            is_restored: false,
             commits,
             removed: None,
         }

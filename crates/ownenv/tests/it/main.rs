@@ -3,11 +3,15 @@
 mod agents;
 mod audit;
 mod bad_input;
+mod dependents;
 mod diff;
+mod false_dirt;
 mod faults;
 mod forges;
 mod gate;
+mod hand_placed;
 mod histories;
+mod interruptions;
 mod landed;
 mod layers;
 mod logging;
@@ -20,6 +24,7 @@ mod removal;
 mod rules;
 mod runners;
 mod toolchains;
+mod unstored;
 mod witness;
 
 use ownenv_testkit::projects::{PYTHON, UV_SYNC};

@@ -113,9 +113,8 @@ fn a_failed_or_killed_install_is_never_taken_for_a_good_one() {
 #[test]
 fn sync_deletes_nothing_that_is_not_an_environment() {
     let worktree = shop(&[]).worktree("work");
-    let refusal = worktree.write(&[(".venv/notes.txt", "mine")]).ownenv("sync").found(1, "env_incomplete");
-    worktree.follow_remedy(&refusal);
-    assert_eq!(worktree.read(".venv.old/notes.txt"), "mine");
+    worktree.write(&[(".venv/notes.txt", "mine")]).ownenv("sync").exited(0);
+    assert!(worktree.read(".venv/notes.txt") == "mine" && worktree.has(".venv/bin/pytest"));
 }
 
 #[test]

@@ -38,7 +38,6 @@ fn what_git_would_destroy_comes_back() {
         .must("git update-ref refs/worktree/x $(git commit-tree -m x HEAD^{tree}) && git rev-parse refs/worktree/x");
     worktree.git("branch -q -u main");
     let files = worktree.snapshot();
-    worktree.write(&[(".venv/lib/big.so", "rebuildable"), ("node_modules/a/index.js", "")]);
 
     main.sh("ownenv prune --yes").exited(0).says("saved: ").says("undo: ownenv restore");
     assert!(!worktree.path.exists() && main.git("branch --list done").is_empty());
@@ -166,15 +165,16 @@ fn prune_only_plans_without_a_terminal() {
 }
 
 #[test]
-fn what_a_filter_strips_is_saved() {
+fn what_a_filter_strips_goes_beside_a_later_version() {
     let main = repository(&[(".gitattributes", "*.nb filter=strip")]);
     main.git("config filter.strip.clean 'sed /^output/d'");
     let worktree = main.worktree("work");
     worktree.write(&[("study.nb", "code\noutput\n")]).must("touch -d 2020-01-01 study.nb");
     worktree.commit(&[]);
     assert_eq!(worktree.git("show HEAD:study.nb"), "code", "git alone would lose it");
-    main.must("ownenv remove work --yes");
-    main.sh("ownenv restore").exited(0).says("the saved one is");
+    main.must("ownenv remove work --yes && git switch -q work");
+    main.commit(&[("study.nb", "later\n")]);
+    main.sh("git switch -q main && ownenv restore").exited(0).says("the saved one is");
     assert_eq!(worktree.must("cat study.nb.*"), "code\noutput");
 }
 

@@ -1,0 +1,22 @@
+//! The `[cleanup]` settings. They come from the control checkout, so that a branch cannot change them for itself.
+
+use ownenv_base::Result;
+use ownenv_base::config::{self, Cleanup, Config};
+use ownenv_git::Repo;
+
+/// The defaults, if there is no `ownenv.toml`.
+pub fn load(repo: &Repo) -> Result<Cleanup> {
+    if let Some(control) = repo.control() {
+        return Ok(Config::load(&control.root)?.cleanup);
+    }
+    // A bare clone with no worktree on a base branch still has that branch's file.
+    let Some(name) = repo.base_tips()?.first().map(|tip| format!("{tip}:{}", config::FILE_NAME)) else {
+        return Ok(Cleanup::default());
+    };
+    let Some(blob) = repo.git().args(["rev-parse", "--quiet", "--verify", &name]).answer()? else {
+        return Ok(Cleanup::default());
+    };
+    let copy = tempfile::tempdir()?;
+    fs_err::write(copy.path().join(config::FILE_NAME), repo.git().args(["cat-file", "blob", &blob]).stdout()?)?;
+    Ok(Config::load(copy.path())?.cleanup)
+}

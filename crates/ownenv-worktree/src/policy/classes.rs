@@ -1,0 +1,161 @@
+//! The classifier that `audit`, `prune` and `remove` share.
+
+use jiff::Timestamp;
+use ownenv_base::config::Period;
+use ownenv_base::{Remedy, remedy, text};
+use ownenv_git::Kind;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::facts::{Facts, Ownership, Pulls};
+
+/// In the order in which they apply.
+#[expect(missing_docs, reason = "the manual lists the classes, and a comment here would change the JSON schemas")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Class {
+    ControlCheckout,
+    Protected,
+    UnsafeState,
+    LiveProcess,
+    ActiveLease,
+    ActiveIssueLock,
+    Dirty,
+    ActiveOpenPr,
+    AmbiguousOwnership,
+    UnmergedHead,
+    ActiveIssueWork,
+    /// Only ever a reason, beside `active_issue_work`.
+    ForgeUnavailable,
+    CleanStaleRemovable,
+}
+
+impl Class {
+    /// Naming a worktree waives the proof that it is finished, and nothing else.
+    pub(crate) fn is_waived_by_name(self) -> bool {
+        self >= Self::ActiveOpenPr
+    }
+}
+
+/// One reason for which a worktree stays.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Blocker {
+    /// Its class.
+    pub code: Class,
+    /// What stands in the way.
+    pub message: String,
+    /// A shell command.
+    pub remedy: String,
+}
+
+/// Every blocker, in the order of the classes. None means removable.
+pub fn classify(facts: &Facts, ttl: Period, now: Timestamp) -> Vec<Blocker> {
+    use Class::*;
+    let path = &facts.checkout.root;
+    let remove = remedy!["ownenv", "remove", path];
+    let mut blockers = Vec::new();
+    let mut block = |code, message: &str, remedy: &Remedy| {
+        blockers.push(Blocker { code, message: message.into(), remedy: remedy.to_string() })
+    };
+
+    let unknown = [
+        facts.kind.as_ref().err(),
+        facts.protection.as_ref().err(),
+        facts.hazards.as_ref().err(),
+        facts.holders.as_ref().err(),
+        facts.lease.as_ref().err(),
+        facts.issue_lock.as_ref().err(),
+        facts.changes.as_ref().err(),
+        facts.landed.as_ref().err(),
+        facts.is_held_elsewhere.as_ref().err(),
+    ];
+    for error in unknown.into_iter().flatten() {
+        block(UnsafeState, &error.message, error.remedy.as_ref().unwrap_or(&remedy!["git", "-C", path, "status"]));
+    }
+    let kind = facts.kind.clone().unwrap_or(Kind::IssueWork);
+    if kind == Kind::Control {
+        block(
+            ControlCheckout,
+            "the primary checkout and those on a base branch are never removed",
+            &remedy!["git", "worktree", "list"],
+        );
+    }
+    for obstacle in facts.protection.iter().flatten() {
+        block(Protected, &obstacle.message, &obstacle.remedy);
+    }
+    for obstacle in facts.hazards.iter().flatten() {
+        block(UnsafeState, &obstacle.message, &obstacle.remedy);
+    }
+    if let Some(holders) = facts.holders.as_ref().ok().filter(|holders| !holders.is_empty()) {
+        let names: Vec<_> = holders.iter().map(|holder| format!("{} ({})", holder.name, holder.pid)).collect();
+        let pids: Vec<_> = holders.iter().map(|holder| holder.pid.to_string()).collect();
+        block(LiveProcess, &format!("in use by {}", text::some_of(&names)), &remedy!["ps", "-f", "-p", pids.join(",")]);
+    }
+    for (code, claim, verb) in
+        [(ActiveLease, &facts.lease, "leased"), (ActiveIssueLock, &facts.issue_lock, "its issue is locked")]
+    {
+        for claim in claim.iter().flatten() {
+            block(code, &format!("{verb} by {} until {:.0}", claim.owner, claim.expires_at), &claim.command("release"));
+        }
+    }
+    if let Some(changes) = facts.changes.as_ref().ok().filter(|changes| !changes.is_empty()) {
+        block(
+            Dirty,
+            &format!("uncommitted changes: {}", text::some_of(changes)),
+            &remedy!["git", "-C", path, "status", "--untracked-files=all"],
+        );
+    }
+
+    let has_landed = facts.has_landed();
+    let unfinished = match &facts.pulls {
+        Err(error) => {
+            block(ActiveIssueWork, "nothing shows that it is finished while the forge does not answer", &remove);
+            block(ForgeUnavailable, &error.message, error.remedy.as_ref().unwrap_or(&remedy!["ownenv", "doctor"]));
+            None
+        }
+        Ok(Pulls { open, ownership }) => {
+            for number in open {
+                block(ActiveOpenPr, &format!("pull request {number} is open"), &remove);
+            }
+            match ownership {
+                Ownership::NoForge if has_landed => None,
+                Ownership::NoForge => Some("no commit of its own has landed in a base branch".into()),
+                Ownership::Unproposed => Some("it has no pull request".into()),
+                Ownership::Open(number) => Some(format!("pull request {number} has not merged")),
+                Ownership::Closed(number) => Some(format!("pull request {number} was closed without a merge")),
+                Ownership::Merged(_) if has_landed => None,
+                Ownership::Merged(number) => {
+                    block(
+                        UnmergedHead,
+                        &format!("pull request {number} merged, but the head holds work that is in no base branch"),
+                        &remove,
+                    );
+                    None
+                }
+                Ownership::Ambiguous(_, reason) => {
+                    block(AmbiguousOwnership, reason, &remove);
+                    None
+                }
+            }
+        }
+    };
+    let unfinished = match (kind, facts.ttl_expired(ttl, now)) {
+        (Kind::Control, _) => None,
+        (Kind::IssueWork, _) => unfinished,
+        (_, None) => Some("when it was last used is not known".into()),
+        (_, Some(false)) => Some("it was used more recently than cleanup.ttl".into()),
+        (_, Some(true)) => {
+            (!matches!(facts.is_held_elsewhere, Ok(true))).then(|| "it holds commits that no other ref does".into())
+        }
+    };
+    // The user has asked to have it back, and all that made it removable still holds.
+    let was_just_restored = facts.restored_at.is_some_and(|at| ttl.after(at) >= now);
+    let restored = || was_just_restored.then(|| "it was restored more recently than cleanup.ttl".into());
+    if let Some(message) = unfinished.or_else(restored) {
+        block(ActiveIssueWork, &message, &remove);
+    }
+    blockers.sort_by_key(|blocker| blocker.code);
+    blockers.dedup();
+    blockers
+}
