@@ -11,6 +11,7 @@ mod forges;
 mod gate;
 mod hand_placed;
 mod histories;
+mod interrupted_histories;
 mod interruptions;
 mod landed;
 mod layers;
