@@ -61,6 +61,8 @@ pub struct Sync {
 pub struct Witness {
     /// Files that a run may read from other checkouts, relative to their roots.
     pub allow: Globs,
+    /// This worktree's servers that reload by themselves, each as `host:port` or as the path of a unix socket.
+    pub servers: Vec<String>,
 }
 
 /// Read from the control checkout only.

@@ -30,6 +30,9 @@ pub enum FindingCode {
     MergedStale,
     ForeignRead,
     InheritedVariable,
+    ForeignServer,
+    StaleServer,
+    StaleBuild,
 }
 
 /// An error stops a run and fails `check`. A warning does neither.

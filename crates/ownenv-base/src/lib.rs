@@ -15,6 +15,7 @@ mod quoting;
 mod remedy;
 pub mod store;
 pub mod text;
+pub mod threads;
 
 pub use error::{Error, ErrorCode, Result};
 pub use finding::{Finding, FindingCode, Severity};

@@ -51,6 +51,28 @@ pub fn rebase(path: &Path, from: &Path, to: &Path) -> PathBuf {
     path.strip_prefix(from).map_or(path.into(), |rest| to.join(rest).components().collect())
 }
 
+/// [`rebase`] for each path in a word or a variable's value, such as `--data=/src/a/data:/src/a/more`.
+pub fn rebase_within(text: &OsStr, from: &Path, to: &Path) -> OsString {
+    let (text, from) = (text.as_bytes(), from.as_os_str().as_bytes());
+    let is_in_a_name = |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"._-+~".contains(byte);
+    let (mut rebased, mut at) = (Vec::new(), 0);
+    while at < text.len() {
+        // Neither `/src/a.worktrees` nor `/old/src/a` is under `/src/a`. An option such as `-I/src/a` is.
+        let starts_a_path = || {
+            let before = text[..at].rsplit(|byte| !is_in_a_name(byte) && *byte != b'/').next().unwrap_or_default();
+            before.iter().all(|byte| *byte == b'/') || before.starts_with(b"-") && !before.contains(&b'/')
+        };
+        if text[at..].starts_with(from) && !text.get(at + from.len()).is_some_and(is_in_a_name) && starts_a_path() {
+            rebased.extend(to.as_os_str().as_bytes());
+            at += from.len();
+        } else {
+            rebased.push(text[at]);
+            at += 1;
+        }
+    }
+    OsString::from_vec(rebased)
+}
+
 /// The entries of a directory. One that does not exist has none; one that cannot be listed is an error.
 pub fn entries(dir: &Path) -> std::io::Result<Vec<fs_err::DirEntry>> {
     match fs_err::read_dir(dir) {
@@ -142,6 +164,13 @@ pub fn is_same_content(one: &Path, other: &Path) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_whole_paths_are_rebased_within_a_text() {
+        let rebased = |text: &str| rebase_within(text.as_ref(), "/a/b".as_ref(), "/x".as_ref());
+        assert_eq!(rebased("/a/b:/a/b/c -I/a/b sqlite:///a/b/db k='/a/b'"), "/x:/x/c -I/x sqlite:///x/db k='/x'");
+        assert_eq!(rebased("/a/b.worktrees /a/bc /old/a/b"), "/a/b.worktrees /a/bc /old/a/b");
+    }
 
     #[test]
     fn a_directory_that_cannot_be_listed_is_not_an_empty_one() {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use ownenv_base::paths;
+use ownenv_base::{paths, threads};
 use ownenv_git::Kind;
 use ownenv_git::landed::Proof;
 use ownenv_worktree::gather::{self, Gathered, Surveyed};
@@ -85,6 +85,7 @@ pub struct Row {
 /// Classifies every worktree.
 pub fn audit(repo: &crate::Repo, options: &AuditOptions) -> crate::Result<AuditReport> {
     let repo = &repo.0;
+    threads::prepare_pool();
     let gathered = gather::gather(repo, &repo.checkouts.iter().collect::<Vec<_>>(), false, options.offline)?;
     let worktrees = gathered
         .worktrees

@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use ownenv_base::paths;
 use ownenv_base::process::{Status, Supervisor};
+use ownenv_base::{paths, threads};
 use ownenv_evidence::launch::Launch;
 use ownenv_evidence::receipt::Pending;
 use ownenv_evidence::results::{Counts, Results};
@@ -55,7 +55,7 @@ pub struct RunReport {
     pub findings: Vec<crate::Finding>,
     /// Null unless a test runner reported, and to the end.
     pub tests: Option<Counts>,
-    /// Why a run that exited 0 and is proven still left no passing receipt.
+    /// Why a run that exited 0 and is proven still left no passing receipt, or why the store could not be told of any run.
     pub receipt_note: Option<String>,
     /// Projects with tests of their own, which the detected command does not run.
     pub left_out: Vec<String>,
@@ -84,14 +84,12 @@ pub fn run(repo: &crate::Repo, options: &RunOptions) -> crate::Result<RunReport>
         left_out,
         status: None,
     };
-    let (cleared, receipt) = std::thread::scope(|scope| {
-        let receipt = scope.spawn(|| {
-            // A store that cannot be written, as in a sandbox, must not stop the tests.
-            let _ = Record::update(repo, checkout, |_| {});
-            Pending::begin(&context)
-        });
-        (context.preflight(), receipt.join().expect("reading files does not panic"))
-    });
+    let begin_receipt = || {
+        // A store that cannot be written, as in a sandbox, must not stop the tests.
+        let _ = Record::update(repo, checkout, |_| {});
+        Pending::begin(&context)
+    };
+    let (cleared, receipt) = threads::side_by_side(|| context.preflight(), begin_receipt);
     let cleared = match cleared? {
         Ok(cleared) => cleared,
         Err(findings) => return Ok(RunReport { findings: crate::Finding::list(findings), ..report }),
@@ -107,17 +105,19 @@ pub fn run(repo: &crate::Repo, options: &RunOptions) -> crate::Result<RunReport>
     let outcome = launch.execute(&cleared, &mut supervisor)?;
     (report.verdict, report.reason) = outcome.verdict();
     if options.only.is_empty() && supervisor.interruption().is_none() {
-        let note = receipt.and_then(|receipt| receipt.finish(&outcome)).unwrap_or_else(|error| Some(error.message));
-        if report.verdict == Verdict::Proven && outcome.status == Status::Exited(0) {
-            report.receipt_note = note;
-        }
+        let is_green = report.verdict == Verdict::Proven && outcome.status == Status::Exited(0);
+        report.receipt_note = match receipt.and_then(|receipt| receipt.finish(&outcome)) {
+            Ok(note) if is_green => note,
+            Ok(_) => None,
+            Err(error) => Some(error.message),
+        };
     }
     Ok(RunReport {
         exit_code: Some(outcome.status.code()),
         status: Some(outcome.status),
         witness: outcome.witness,
         tests: outcome.results.as_ref().and_then(Results::counts),
-        findings: crate::Finding::list(outcome.evidence.leaks.into_iter().chain(cleared.warnings)),
+        findings: crate::Finding::list([outcome.evidence.leaks, outcome.evidence.stale, cleared.warnings].concat()),
         ..report
     })
 }

@@ -1,12 +1,12 @@
 //! The content of a worktree: every tracked or untracked file that is not ignored. git's index plays no part.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use ownenv_base::store::Store;
-use ownenv_base::{Result, paths};
+use ownenv_base::store::{self, Store};
+use ownenv_base::{Result, paths, threads};
 use ownenv_git::files;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -29,6 +29,11 @@ struct File {
     mode: u32,
     hash: [u8; 16],
     stamp: Stamp,
+    /// When it was written, and how many names it has. They tell a hardlink from an edit, within one run.
+    #[serde(skip)]
+    written_at: i64,
+    #[serde(skip)]
+    names: u64,
 }
 
 /// No program can set a file's change time, so an edit always shows here, even one that was undone.
@@ -46,7 +51,10 @@ impl Content {
         let look = |name: &PathBuf| earlier.look(root, name);
         let found: Vec<Vec<File>> = match names.len() < PARALLEL_FROM {
             true => names.iter().map(look).collect::<Result<_>>()?,
-            false => names.par_iter().map(look).collect::<Result<_>>()?,
+            false => {
+                threads::prepare_pool();
+                names.par_iter().map(look).collect::<Result<_>>()?
+            }
         };
         let mut files: Vec<_> = found.into_iter().flatten().collect();
         files.sort_by(|a, b| a.name.cmp(&b.name));
@@ -91,7 +99,14 @@ impl Content {
                 *hasher.finalize().as_bytes().first_chunk().expect("a hash has 32 bytes")
             }
         };
-        Ok(vec![File { name, mode: meta.mode(), hash, stamp }])
+        Ok(vec![File {
+            name,
+            mode: meta.mode(),
+            hash,
+            stamp,
+            written_at: meta.mtime().saturating_mul(SECOND).saturating_add(meta.mtime_nsec()),
+            names: meta.nlink(),
+        }])
     }
 
     fn get(&self, name: &[u8]) -> Option<&File> {
@@ -106,12 +121,32 @@ impl Content {
         hasher.finalize().to_hex()[..40].into()
     }
 
-    /// The files that differ from `earlier`, and how. With `or_touched`, also those that were written and are the same.
-    pub(crate) fn changes_since(&self, earlier: &Self, or_touched: bool) -> BTreeMap<PathBuf, &'static str> {
+    /// Each file with a digest of its bytes. `salt` keeps a short secret from being looked up by its digest.
+    pub(crate) fn digests(&self, salt: &str) -> impl Iterator<Item = (&Path, String)> {
+        self.files.iter().map(move |file| (paths::from_bytes(&file.name), store::digest([salt.as_bytes(), &file.hash])))
+    }
+
+    /// The files that were changed since `earlier`, also those where the change was undone. Giving a file a second name is
+    /// no change: `linked` are the files that are known to have got one for a while.
+    pub(crate) fn touched_since(&self, earlier: &Self, linked: &HashSet<PathBuf>) -> Vec<PathBuf> {
+        let is_touched = |file: &&File| {
+            earlier.get(&file.name).is_some_and(|old| {
+                let is_linked = old.names != file.names || linked.contains(paths::from_bytes(&file.name));
+                old.stamp != file.stamp
+                    && !(is_linked && (old.stamp.inode, old.written_at) == (file.stamp.inode, file.written_at))
+            })
+        };
+        let mut touched: BTreeSet<_> = self.changes_since(earlier).into_keys().collect();
+        touched.extend(self.files.iter().filter(is_touched).map(|file| paths::from_bytes(&file.name).into()));
+        touched.into_iter().collect()
+    }
+
+    /// The files that differ from `earlier`, and how.
+    pub(crate) fn changes_since(&self, earlier: &Self) -> BTreeMap<PathBuf, &'static str> {
         let now = self.files.iter().filter_map(|file| match earlier.get(&file.name) {
             None => Some((file, "added")),
             Some(old) if (old.hash, old.mode) != (file.hash, file.mode) => Some((file, "modified")),
-            Some(old) => (or_touched && old.stamp != file.stamp).then_some((file, "modified")),
+            Some(_) => None,
         });
         let gone = earlier.files.iter().filter(|file| self.get(&file.name).is_none()).map(|file| (file, "deleted"));
         now.chain(gone).map(|(file, how)| (paths::from_bytes(&file.name).into(), how)).collect()
@@ -130,7 +165,10 @@ impl Content {
 
     /// Whether saving this in place of `earlier` would spare a later call any reading.
     pub(crate) fn improves_on(&self, earlier: &Self) -> bool {
-        self.files != earlier.files
+        fn kept(file: &File) -> (&[u8], u32, Stamp) {
+            (&file.name, file.mode, file.stamp)
+        }
+        self.files.iter().map(kept).ne(earlier.files.iter().map(kept))
             || self.files.iter().any(|file| file.stamp.changed_at + 2 * SECOND >= earlier.taken_at)
     }
 }
@@ -174,7 +212,7 @@ mod tests {
             let before = write(dir.path(), &one, &Content::default());
             let after = write(dir.path(), &other, &before);
             prop_assert_eq!(before.digest() == after.digest(), one == other);
-            prop_assert_eq!(after.changes_since(&before, false).is_empty(), one == other);
+            prop_assert_eq!(after.changes_since(&before).is_empty(), one == other);
             prop_assert_eq!(write(dir.path(), &one, &after).digest(), before.digest());
         }
     }

@@ -51,17 +51,13 @@ impl<'a> RunContext<'a> {
         Ok(Self { worktree, files, dir, command, projects, variables, inherited })
     }
 
-    /// The same run in another worktree: each path of this one becomes the same path there.
+    /// The same run in another worktree: each path of this one becomes the same path there, in its variables too.
     pub fn in_worktree<'b>(&self, other: &'b Worktree, files: &'b [PathBuf]) -> Result<RunContext<'b>> {
-        let (own_root, other_root) = (self.root().to_string_lossy(), other.checkout.root.to_string_lossy());
-        let moved = |word: &OsString| match word.to_str().and_then(|word| word.split_once(&*own_root)) {
-            Some((before, after)) if after.is_empty() || after.starts_with('/') => {
-                format!("{before}{other_root}{after}").into()
-            }
-            _ => word.clone(),
-        };
-        let dir = paths::rebase(&self.dir, self.root(), &other.checkout.root);
-        RunContext::activated(other, files, dir, self.command.iter().map(moved).collect(), self.inherited.clone())
+        let (own_root, other_root) = (self.root(), &other.checkout.root);
+        let moved = |text: &OsString| paths::rebase_within(text, own_root, other_root);
+        let inherited = self.inherited.iter().map(|(name, value)| (name.clone(), moved(value))).collect();
+        let dir = paths::rebase(&self.dir, own_root, other_root);
+        RunContext::activated(other, files, dir, self.command.iter().map(moved).collect(), inherited)
     }
 
     /// The root of its worktree.

@@ -39,10 +39,23 @@ pub fn judge(
         format!("no test failed here, but the command exited {}", here.exit_code)
     } else if !compare::ran_a_test(&here.results) && !compare::ran_a_test(&base.results) {
         "on both sides, every test was skipped or could not be loaded".into()
+    } else if failures(here) != Some(0) && base.results.counts().is_none_or(|counts| counts.passed == 0) {
+        "no test passed on the baseline, so its failures excuse nothing".into()
+    } else if let Some(reason) = doubtful_failure(base, here, changes) {
+        reason
     } else {
         return (DiffVerdict::NoRegression, None);
     };
     (DiffVerdict::Unproven, Some(reason))
+}
+
+/// The first test that fails on both sides, but may fail on the baseline only for want of something.
+fn doubtful_failure(base: &Measurement, here: &Measurement, changes: &BTreeMap<Key, Change>) -> Option<String> {
+    changes.iter().filter(|(_, change)| **change == Change::StillFailing).find_map(|(&(suite, id), _)| {
+        let fails_alike = compare::fail_alike(&base.results, &here.results, (suite, id));
+        let doubt = base.shortfall.doubt(&base.results.get(suite, id)?.message, fails_alike)?;
+        Some(format!("{id} fails on both sides, but that may be no old failure: {doubt}"))
+    })
 }
 
 #[cfg(test)]
@@ -54,7 +67,13 @@ mod tests {
     fn side(exit_code: i32, states: &[State]) -> Measurement {
         let mut results = Results::default();
         states.iter().enumerate().for_each(|(at, state)| results.add("", format!("t{at}"), *state, ""));
-        Measurement { results, exit_code, measured_at: jiff::Timestamp::UNIX_EPOCH, variables: String::new() }
+        Measurement {
+            results,
+            exit_code,
+            measured_at: jiff::Timestamp::UNIX_EPOCH,
+            variables: String::new(),
+            shortfall: Default::default(),
+        }
     }
 
     fn verdict(base: Measurement, here: Measurement, allow_missing: bool) -> DiffVerdict {
@@ -77,6 +96,12 @@ mod tests {
     fn an_exit_code_that_no_test_explains_is_cleared_only_by_the_same_one() {
         let against = |base_code| verdict(side(base_code, &[Passed]), side(2, &[Passed]), false);
         assert_eq!([against(0), against(2)], [DiffVerdict::Unproven, DiffVerdict::NoRegression]);
+    }
+
+    #[test]
+    fn a_baseline_on_which_nothing_passed_clears_nothing() {
+        assert_eq!(verdict(side(1, &[Failed, Failed]), side(1, &[Passed, Failed]), false), DiffVerdict::Unproven);
+        assert_eq!(verdict(side(1, &[Failed]), side(0, &[Passed]), false), DiffVerdict::NoRegression);
     }
 
     #[test]

@@ -6,16 +6,21 @@
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use etcetera::BaseStrategy as _;
 use ownenv_base::process::Variables;
 use ownenv_base::{Result, paths, store};
 use ownenv_project::languages;
-use ownenv_witness::{Event, Exec, Program};
+use ownenv_witness::{Address, Event, Exec, Program};
 use tempfile::TempDir;
 
 /// Set by a test runner for its children, whose tests are not the suite's.
 const INSIDE_RUNNER: &str = "OWNENV_INSIDE_RUNNER";
+
+/// A file that is there for as long as nothing has been lost. A hook that cannot write an event deletes it, and so does a
+/// suite that empties the temporary directory.
+const COMPLETE: &str = "complete";
 
 /// The hooks of one run.
 pub(crate) struct Hooks {
@@ -36,12 +41,18 @@ impl Hooks {
         let scratch = tempfile::Builder::new().prefix("ownenv-").tempdir()?;
         // Kept between runs where that is possible, so that an interpreter keeps what it compiles from it too.
         let code = cached_code().map_or_else(|| unpack(scratch.path()).map(|()| scratch.path().to_path_buf()), Ok)?;
+        fs_err::write(scratch.path().join(COMPLETE), "")?;
         Ok(Self { scratch, code })
     }
 
     /// The run's private directory.
     pub(crate) fn scratch(&self) -> &Path {
         self.scratch.path()
+    }
+
+    /// The moment before the command starts, by the clock that dates files. That clock lags behind the system's.
+    pub(crate) fn installed_at(&self) -> Result<SystemTime> {
+        Ok(fs_err::metadata(self.scratch().join(COMPLETE))?.modified()?)
     }
 
     /// Where the hooks' files are.
@@ -63,8 +74,13 @@ impl Hooks {
         }
     }
 
-    /// Reads what the hooks saw. Each process has a file, in which an event is a letter, a path and a NUL.
+    /// Reads what the hooks saw. Each process has a file, in which an event is a letter, a path or address, and a NUL.
     pub(crate) fn replay(&self, see: &mut dyn FnMut(HookEvent)) -> Result<()> {
+        if !self.scratch().join(COMPLETE).exists() {
+            let reason =
+                format!("what the run reported in {} was deleted, or could not be written", self.scratch().display());
+            see(HookEvent::Witnessed(Event::Lost { reason }));
+        }
         let files =
             paths::children(self.scratch())?.into_iter().filter(|file| paths::name(file).starts_with("events-"));
         for (pid, file) in (0..).zip(files) {
@@ -75,15 +91,23 @@ impl Hooks {
                 else {
                     continue;
                 };
-                let Some(real) = path.canonicalize().ok().filter(|real| real.is_file()) else { continue };
-                let named = || paths::resolve(path.parent().unwrap_or(path)).join(path.file_name().unwrap_or_default());
+                let program = || Program { named: path.into(), real: paths::resolve(path) };
+                // The process has ended, so a server is looked for as ownenv itself would reach it.
+                let connection = |address| HookEvent::Witnessed(Event::Connect { pid: std::process::id(), address });
                 match kind {
-                    b'r' => see(HookEvent::Witnessed(Event::Read { pid, path: real })),
-                    b'c' => see(HookEvent::Obeyed(real)),
-                    b's' => programs.push(Program { named: named(), real }),
+                    b'r' => see(HookEvent::Witnessed(Event::Read { pid, path: path.into() })),
+                    b'c' => see(HookEvent::Obeyed(paths::resolve(path))),
+                    b'n' => path
+                        .to_str()
+                        .and_then(|text| Address::loopback(text.parse().ok()?))
+                        .map(connection)
+                        .into_iter()
+                        .for_each(&mut *see),
+                    b'u' => see(connection(Address::Unix(path.into()))),
+                    b's' => programs.push(program()),
                     // The process itself, after its script; or a child, whose reads are in another file if anywhere.
                     _ => {
-                        programs.push(Program { named: named(), real });
+                        programs.push(program());
                         let pid = if kind == b'x' { pid } else { u32::MAX };
                         let exec = Exec {
                             pid,

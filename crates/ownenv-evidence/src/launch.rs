@@ -47,7 +47,7 @@ pub struct Outcome {
 impl Outcome {
     /// The verdict, and the reason if it is `Unproven`.
     pub fn verdict(&self) -> (Verdict, Option<String>) {
-        self.evidence.verdict(self.results.as_ref().is_some_and(|results| results.is_first_hand))
+        self.evidence.verdict()
     }
 }
 
@@ -78,7 +78,7 @@ impl Launch<'_> {
         let (witness, status) = loop {
             let witness = *witnesses.next().expect("the last witness of each choice is always available");
             match run_under(witness, &mut observer)? {
-                Ok(status) => break (witness.kind(), status.map_err(|error| cannot_execute(&program, error))?),
+                Ok(status) => break (witness, status.map_err(|error| cannot_execute(&program, error))?),
                 Err(reason) => observer.note_unavailable(reason.to_string()),
             }
         };
@@ -86,8 +86,11 @@ impl Launch<'_> {
         let copies = streams.finish()?;
         hooks.replay(&mut |event| observer.see_hook_event(event))?;
         let tail = copies.iter().flatten().map(streams::tail).collect::<io::Result<Vec<_>>>()?.join("\n").trim().into();
-        let outcome = Outcome { status, witness, results: (plan.read)(copies), evidence: observer.finish(), tail };
-        log::debug!("{status:?} under the witness {witness:?}: {:?}", outcome.verdict());
+        let results = (plan.read)(copies);
+        let test_processes = results.iter().flat_map(|results| results.processes.clone()).collect();
+        let evidence = observer.finish(test_processes, !witness.needs_hooks());
+        let outcome = Outcome { status, witness: witness.kind(), results, evidence, tail };
+        log::debug!("{status:?} under the witness {:?}: {:?}", outcome.witness, outcome.verdict());
         Ok(outcome)
     }
 }

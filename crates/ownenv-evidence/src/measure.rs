@@ -8,7 +8,8 @@ use ownenv_base::{Error, Finding, Result, store};
 use serde::{Deserialize, Serialize};
 
 use crate::context::RunContext;
-use crate::launch::Launch;
+use crate::fairness::Shortfall;
+use crate::launch::{Launch, Outcome};
 use crate::results::{Counts, Results};
 use crate::verdict::Verdict;
 
@@ -21,6 +22,8 @@ pub struct Measurement {
     pub exit_code: i32,
     /// When it ended.
     pub measured_at: Timestamp,
+    /// What it lacked, if it is a baseline's.
+    pub shortfall: Shortfall,
     /// A digest of the variables that it ran with.
     pub(crate) variables: String,
 }
@@ -47,6 +50,8 @@ pub enum Stop {
     Refused(Vec<Finding>),
     /// A side has used another checkout.
     Leak(Vec<Finding>),
+    /// A side has used a build or a server that is older than its code.
+    Stale(Vec<Finding>),
     /// A side's evidence is incomplete, for this reason.
     Unproven(String),
 }
@@ -57,22 +62,22 @@ impl From<Error> for Stop {
     }
 }
 
-/// `side` is how a message names it, such as "on the baseline".
-pub fn measure(
-    context: &RunContext,
-    launch: Launch,
-    supervisor: &mut Supervisor,
-    side: &str,
-) -> Result<Measurement, Stop> {
+/// Runs one side, if it passes the preflight.
+pub fn run(context: &RunContext, launch: Launch, supervisor: &mut Supervisor) -> Result<Outcome, Stop> {
     let cleared = context.preflight()?.map_err(Stop::Refused)?;
     if supervisor.interruption().is_some() {
         return Err(Stop::Unproven("the diff was interrupted".into()));
     }
-    let outcome = launch.execute(&cleared, supervisor)?;
+    Ok(launch.execute(&cleared, supervisor)?)
+}
+
+/// The results of a side, if they can be compared. `side` is how a message names it, such as "on the baseline".
+pub fn measure(context: &RunContext, outcome: Outcome, side: &str) -> Result<Measurement, Stop> {
     let unproven = |why: &str| Err(Stop::Unproven(format!("{side}, {why}\n{}", outcome.tail).trim_end().into()));
     let ran = |counts: Counts| counts.passed + counts.failed + counts.skipped > 0;
     match (outcome.verdict(), outcome.status, &outcome.results) {
         ((Verdict::Leak, _), ..) => Err(Stop::Leak(outcome.evidence.leaks)),
+        _ if !outcome.evidence.stale.is_empty() => Err(Stop::Stale(outcome.evidence.stale)),
         (_, Status::Signalled(signal), _) => unproven(&format!("the command was killed by signal {signal}")),
         (_, _, None) => unproven("no test runner reported; for one that ownenv does not know, give --junit"),
         (_, _, Some(Results { defect: Some(defect), .. })) => unproven(defect),
@@ -85,6 +90,7 @@ pub fn measure(
             results: outcome.results.unwrap_or_default(),
             exit_code: status.code(),
             measured_at: Timestamp::now(),
+            shortfall: Shortfall::default(),
             variables: variables(context),
         }),
     }

@@ -5,8 +5,10 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
+use ownenv_base::paths::{self, Exact};
 use ownenv_base::process::Status;
-use ownenv_base::{CommitId, Result, paths, store, text};
+use ownenv_base::store::{self, Store};
+use ownenv_base::{CommitId, Error, ErrorCode, Result, text};
 use ownenv_git::files;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,7 +16,8 @@ use serde::{Deserialize, Serialize};
 use crate::content::Content;
 use crate::context::RunContext;
 use crate::launch::Outcome;
-use crate::results::Counts;
+use crate::results::{Counts, Results};
+use crate::variables;
 use crate::verdict::Verdict;
 use crate::witness::WitnessKind;
 
@@ -39,6 +42,9 @@ pub struct Receipt {
     pub tests: Option<Counts>,
     /// The files of other checkouts that `witness.allow` excused.
     pub allowed_reads: Vec<String>,
+    /// The addresses of the servers that it used and that run no checkout's code, such as a database.
+    #[serde(default)]
+    pub services: Vec<String>,
     /// When it ended.
     #[schemars(with = "String")]
     pub finished_at: Timestamp,
@@ -48,6 +54,17 @@ pub struct Receipt {
 struct Stored {
     passing: bool,
     receipt: Receipt,
+    /// Absent from the receipts of the first release, which say nothing about variables or ignored files.
+    dependencies: Option<Dependencies>,
+}
+
+/// What a run turned out to depend on, as digests.
+#[derive(Default, Serialize, Deserialize)]
+struct Dependencies {
+    /// The ignored files that it read.
+    inputs: Vec<(Exact, String)>,
+    /// For each language that it started a program of: the variables which that language heeds.
+    variables: BTreeMap<String, Option<String>>,
 }
 
 /// Why there is no passing receipt.
@@ -71,8 +88,23 @@ impl Keys<'_> {
         store::digest(more.iter().map(|part| part.as_bytes()).chain(words.map(|word| word.as_encoded_bytes())))
     }
 
-    fn file(&self, tree: &str, environment: &str) -> String {
-        format!("receipts/{}.json", self.digest(&[tree, environment]))
+    /// The file of a receipt, and then the one that it has if no variable counts. The first release used only that.
+    fn files(&self, tree: &str, environment: &str) -> [String; 2] {
+        let variables = variables::of_projects(self.0);
+        let with_variables: Vec<_> = [tree, environment].into_iter().chain(variables.as_deref()).collect();
+        [&with_variables[..], &[tree, environment]].map(|parts| format!("receipts/{}.json", self.digest(parts)))
+    }
+
+    /// The digests of ignored files as they are now. One that is gone is left out.
+    fn inputs(&self, names: &[PathBuf], tree: &str) -> Result<Vec<(Exact, String)>> {
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
+        Ok(self
+            .cached("cache/inputs", names)?
+            .digests(tree)
+            .map(|(name, digest)| (Exact(name.into()), digest))
+            .collect())
     }
 
     /// Where the content of this worktree's last passing run is kept.
@@ -86,13 +118,16 @@ impl Keys<'_> {
     }
 
     fn content(&self) -> Result<Content> {
-        let (store, name) =
-            (&self.0.worktree.repo.store, format!("cache/content/{}", self.0.worktree.checkout.cache_key()));
+        self.cached("cache/content", self.0.files)
+    }
+
+    fn cached(&self, cache: &str, names: &[PathBuf]) -> Result<Content> {
+        let (store, name) = (&self.0.worktree.repo.store, format!("{cache}/{}", self.0.worktree.checkout.cache_key()));
         let cached = Content::load(store, &name);
-        let content = Content::take(&self.0.worktree.checkout.root, self.0.files, &cached)?;
+        let content = Content::take(self.0.root(), names, &cached)?;
         if content.improves_on(&cached) {
             content.save(store, &name);
-            store.trim("cache/content", KEPT);
+            store.trim(cache, KEPT);
         }
         Ok(content)
     }
@@ -116,45 +151,98 @@ impl<'a> Pending<'a> {
 
     /// Records the run. Says why, if a green one earns no passing receipt.
     pub fn finish(self, outcome: &Outcome) -> Result<Option<String>> {
-        let context = self.keys.0;
-        let (store, root) = (&context.worktree.repo.store, context.root());
-        let (verdict, is_green) = (outcome.verdict().0, outcome.status == Status::Exited(0));
-        let tests = outcome.results.as_ref().and_then(|results| results.counts());
-        let objection = match (&outcome.results, tests) {
-            _ if !is_green || verdict == Verdict::Leak => Some("the run failed".into()),
-            (Some(results), None) => results.defect.clone(),
-            (_, Some(Counts { failed: 1.., .. })) => Some("a test failed".into()),
-            (_, Some(Counts { passed: 0, .. })) => Some("no test passed".into()),
-            _ => None,
-        };
-        if objection.is_none() {
-            let after = Content::take(root, &files::visible(root)?, &self.content)?;
-            let edits: Vec<_> =
-                after.changes_since(&self.content, true).keys().map(|file| file.display().to_string()).collect();
-            if !edits.is_empty() {
-                return Ok(Some(format!("{} changed during the run", text::some_of(&edits))));
-            }
-            if verdict != Verdict::Proven || self.keys.environment()? != self.environment {
-                return Ok(Some("the environment changed during the run".into()));
-            }
-            self.content.save(store, &self.keys.last_pass());
-            store.trim("cache/passed", KEPT / 5);
+        if let Some(objection) = objection(outcome) {
+            self.revoke(outcome)?;
+            return Ok(Some(objection));
         }
-        let receipt = Receipt {
+        let (context, own_files) = (self.keys.0, &outcome.evidence.own_files);
+        let after = Content::take(context.root(), &files::visible(context.root())?, &self.content)?;
+        let edits = after.touched_since(&self.content, &own_files.linked);
+        let edits: Vec<_> = edits.iter().chain(&own_files.disturbed).map(|file| file.display().to_string()).collect();
+        if !edits.is_empty() {
+            return Ok(Some(format!("{} changed during the run", text::some_of(&edits))));
+        } else if outcome.verdict().0 != Verdict::Proven {
+            return Ok(Some("the run is not proven".into()));
+        } else if self.keys.environment()? != self.environment {
+            return Ok(Some("the environment changed during the run".into()));
+        } else if own_files.is_partial {
+            return Ok(Some("the run read more ignored files than can be remembered".into()));
+        }
+        let (store, receipt) = (&context.worktree.repo.store, self.receipt(outcome));
+        self.content.save(store, &self.keys.last_pass());
+        store.trim("cache/passed", KEPT / 5);
+        let variables = outcome
+            .evidence
+            .languages
+            .iter()
+            .map(|language| (language.to_string(), variables::of_language(context, language)));
+        let dependencies = Dependencies {
+            inputs: self.keys.inputs(&own_files.inputs, &receipt.tree)?,
+            variables: variables.collect(),
+        };
+        let [file, _] = self.keys.files(&receipt.tree, &self.environment);
+        store.write(&file, &Stored { passing: true, receipt, dependencies: Some(dependencies) })?;
+        store.trim("receipts", KEPT);
+        Ok(None)
+    }
+
+    /// Revokes the receipt of this run if it was red, and otherwise records nothing.
+    pub fn revoke_if_red(self, outcome: &Outcome) -> Result<()> {
+        if objection(outcome).is_some() { self.revoke(outcome) } else { Ok(()) }
+    }
+
+    fn revoke(&self, outcome: &Outcome) -> Result<()> {
+        let (store, receipt) = (&self.keys.0.worktree.repo.store, self.receipt(outcome));
+        let [file, plain] = self.keys.files(&receipt.tree, &self.environment);
+        // Deleting needs no room, so a full disk cannot keep a passing receipt alive.
+        let first_release = first_release_receipt(store, &plain).map(|_| &plain);
+        for name in [&file].into_iter().chain(first_release) {
+            match fs_err::remove_file(store.path(name)) {
+                Err(error) if !paths::is_absence(&error) && store.path(name).exists() => {
+                    let message = format!("an earlier passing receipt could not be revoked: {error}");
+                    return Err(Error::new(ErrorCode::Store, message).caused_by(error));
+                }
+                _ => {}
+            }
+        }
+        // This only lets `verify` say why there is none.
+        let _ = store.write(&file, &Stored { passing: false, receipt, dependencies: Some(Dependencies::default()) });
+        store.trim("receipts", KEPT);
+        Ok(())
+    }
+
+    fn receipt(&self, outcome: &Outcome) -> Receipt {
+        let context = self.keys.0;
+        Receipt {
             tree: self.content.digest(),
-            head_sha: self.head.map(Into::into),
+            head_sha: self.head.clone().map(Into::into),
             command: context.words(),
             directory: context.worktree.name(&context.dir),
             witness: outcome.witness,
-            tests,
+            tests: outcome.results.as_ref().and_then(Results::counts),
             allowed_reads: outcome.evidence.allowed_reads.clone(),
+            services: outcome.evidence.services.iter().cloned().collect(),
             finished_at: Timestamp::now(),
-        };
-        let file = self.keys.file(&receipt.tree, &self.environment);
-        store.write(&file, &Stored { passing: objection.is_none(), receipt })?;
-        store.trim("receipts", KEPT);
-        Ok(objection)
+        }
     }
+}
+
+/// Why a run is not a passing one.
+fn objection(outcome: &Outcome) -> Option<String> {
+    match (&outcome.results, outcome.results.as_ref().and_then(Results::counts)) {
+        _ if outcome.status != Status::Exited(0) || outcome.verdict().0 == Verdict::Leak => {
+            Some("the run failed".into())
+        }
+        (Some(results), None) => results.defect.clone(),
+        (_, Some(Counts { failed: 1.., .. })) => Some("a test failed".into()),
+        (_, Some(Counts { passed: 0, .. })) => Some("no test passed".into()),
+        _ => None,
+    }
+}
+
+/// The first release did not note variables, so its receipts hold under any.
+fn first_release_receipt(store: &Store, name: &str) -> Option<Stored> {
+    store.read::<Stored>(name).ok()?.filter(|stored| stored.dependencies.is_none())
 }
 
 /// Why no receipt vouches for a run.
@@ -170,13 +258,31 @@ pub fn find(context: &RunContext) -> Result<Result<Receipt, Unverified>> {
     let (keys, store) = (Keys(context), &context.worktree.repo.store);
     let content = keys.content()?;
     let tree = content.digest();
-    let (reason, changes) = match store.read::<Stored>(&keys.file(&tree, &keys.environment()?))? {
-        Some(Stored { passing: true, receipt }) => return Ok(Ok(receipt)),
+    let [file, plain] = keys.files(&tree, &keys.environment()?);
+    let (reason, changes) = match store.read::<Stored>(&file)?.or_else(|| first_release_receipt(store, &plain)) {
+        Some(Stored { passing: true, receipt, dependencies }) => {
+            let Dependencies { inputs, variables } = dependencies.unwrap_or_default();
+            let now: BTreeMap<_, _> = keys
+                .inputs(&inputs.iter().map(|(name, _)| name.to_path_buf()).collect::<Vec<_>>(), &tree)?
+                .into_iter()
+                .collect();
+            let changed = inputs.into_iter().filter(|(name, digest)| now.get(name) != Some(digest));
+            let changes: BTreeMap<_, _> = changed
+                .map(|(name, _)| (name.to_path_buf(), if now.contains_key(&name) { "modified" } else { "deleted" }))
+                .collect();
+            if !changes.is_empty() {
+                (Reason::ContentChanged, changes)
+            } else if variables.iter().any(|(language, digest)| variables::of_language(context, language) != *digest) {
+                (Reason::EnvironmentChanged, changes)
+            } else {
+                return Ok(Ok(receipt));
+            }
+        }
         Some(_) => (Reason::NotPassing, BTreeMap::new()),
         None => match Content::load(store, &keys.last_pass()) {
             last if last == Content::default() => (Reason::NoReceipt, BTreeMap::new()),
             last if last.digest() == tree => (Reason::EnvironmentChanged, BTreeMap::new()),
-            last => (Reason::ContentChanged, content.changes_since(&last, false)),
+            last => (Reason::ContentChanged, content.changes_since(&last)),
         },
     };
     log::debug!("no passing receipt for the content {tree}: {reason:?}");

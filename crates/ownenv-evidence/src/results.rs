@@ -53,8 +53,9 @@ pub struct Results {
     pub unnamed: Counts,
     /// Why these are not the results of a whole run.
     pub defect: Option<String>,
-    /// They come from a runner that the witness saw, and not from a file that a container may have written.
-    pub is_first_hand: bool,
+    /// The runners' processes, where they reported through a hook. Any other report may have come out of a container.
+    #[serde(skip)]
+    pub processes: Vec<u32>,
 }
 
 impl Results {

@@ -1,5 +1,6 @@
 //! The rule that judges what a witness saw. Pure: the facts about a path are gathered by the caller.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 use ownenv_base::config::Globs;
@@ -36,7 +37,10 @@ impl Rule<'_> {
         let mut searched = languages::names(|language| language.searched_upward).chain(SEARCHED_UPWARD);
         let is_look = || languages::ALL.iter().any(|ecosystem| ecosystem.is_harmless_look(relative, self.has_own));
         let is_upward = self.root.starts_with(other) && (searched.any(is_search) || is_look());
-        if relative.iter().any(|part| part == ".git") || is_upward && !was_obeyed {
+        let is_shared = |part: &OsStr| {
+            part == ".git" || languages::names(|language| language.task_caches).any(|cache| part == cache)
+        };
+        if relative.iter().any(is_shared) || is_upward && !was_obeyed {
             Ruling::Harmless
         } else if self.allow.covers(relative) {
             Ruling::Allowed

@@ -1,8 +1,13 @@
 //! The verdict on a run, from its evidence. Pure.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
 use ownenv_base::Finding;
 use schemars::JsonSchema;
 use serde::Serialize;
+
+use crate::own_files::OwnFiles;
 
 /// Speaks of provenance: a red run can be proven.
 #[expect(missing_docs, reason = "the manual explains the verdicts, and a comment here would change the JSON schemas")]
@@ -24,20 +29,30 @@ pub struct Evidence {
     pub allowed_reads: Vec<String>,
     /// Why there was no witness, or why its record has a gap.
     pub gap: Option<String>,
-    /// A program that passes work on to a container or a daemon.
-    pub handed_to: Option<String>,
+    /// Builds and servers that it used, and that are older than an edit.
+    pub stale: Vec<Finding>,
+    /// The addresses of the servers that it used, and that run no checkout's code.
+    pub services: BTreeSet<String>,
+    /// The output of each build that it loaded, relative to the root.
+    pub builds: Vec<PathBuf>,
+    /// What it did with the worktree's ignored files.
+    pub own_files: OwnFiles,
+    /// The languages of the programs that it started.
+    pub languages: BTreeSet<&'static str>,
     /// A file of this worktree was read or executed.
     pub used_own_file: bool,
 }
 
 impl Evidence {
-    /// The verdict, and the reason if it is `Unproven`. A suite that ran here may start containers for its services.
-    pub fn verdict(&self, tests_ran_here: bool) -> (Verdict, Option<String>) {
-        let handed_on = if tests_ran_here { None } else { self.handed_to.as_ref() };
+    /// Notes a gap in the evidence. The first reason stays.
+    pub(crate) fn miss(&mut self, reason: String) {
+        self.gap.get_or_insert(reason);
+    }
+
+    /// The verdict, and the reason if it is `Unproven`.
+    pub fn verdict(&self) -> (Verdict, Option<String>) {
         let reason = (self.gap.clone())
-            .or(handed_on.map(|program| {
-                format!("{program} hands its work to a container or daemon, which the witness cannot see")
-            }))
+            .or((!self.stale.is_empty()).then(|| "it tested something that is older than this worktree's code".into()))
             .or((!self.used_own_file).then(|| "no file of this worktree was seen to be read or executed".into()));
         match reason {
             _ if !self.leaks.is_empty() => (Verdict::Leak, None),
@@ -56,16 +71,14 @@ mod tests {
     #[test]
     fn only_whole_evidence_proves() {
         let whole = || Evidence { used_own_file: true, ..Evidence::default() };
-        let docker = || Evidence { handed_to: Some("docker".into()), ..whole() };
         let leak = Finding::new(FindingCode::ForeignRead, "/a".as_ref(), "/b".as_ref(), "");
-        assert_eq!(whole().verdict(false), (Verdict::Proven, None));
-        assert_eq!(docker().verdict(true).0, Verdict::Proven);
-        assert_eq!(docker().verdict(false).0, Verdict::Unproven);
-        assert_eq!(Evidence::default().verdict(true).0, Verdict::Unproven);
+        assert_eq!(whole().verdict(), (Verdict::Proven, None));
+        assert_eq!(Evidence::default().verdict().0, Verdict::Unproven);
         assert_eq!(
-            Evidence { gap: Some("lost".into()), ..whole() }.verdict(true),
+            Evidence { gap: Some("lost".into()), ..whole() }.verdict(),
             (Verdict::Unproven, Some("lost".into()))
         );
-        assert_eq!(Evidence { leaks: vec![leak], ..Evidence::default() }.verdict(true).0, Verdict::Leak);
+        assert_eq!(Evidence { stale: vec![leak.clone()], ..whole() }.verdict().0, Verdict::Unproven);
+        assert_eq!(Evidence { leaks: vec![leak], ..Evidence::default() }.verdict().0, Verdict::Leak);
     }
 }

@@ -25,11 +25,14 @@ pub mod remote;
 mod repo;
 mod settings;
 pub mod status;
+mod storage;
 mod walk;
 
 pub use checkout::{Checkout, Head};
 pub use identity::{OwnLock, WorktreeId};
-pub use owners::is_tool_cache;
+
 pub use record::{InstalledFile, Kind, Record, Restored};
+
 pub use repo::{Owner, Ref, Repo};
 pub use settings::Settings;
+pub use storage::is_tool_storage;

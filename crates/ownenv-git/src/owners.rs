@@ -1,5 +1,6 @@
 //! Whose file is it? A checkout is a worktree of this repository, or another clone that shares its root commit.
 
+use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -9,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::checkout::Checkout;
 use crate::repo::{Owner, Repo};
-use crate::{layout, program};
+use crate::settings::Settings;
+use crate::{layout, program, storage};
 
 /// What was found out about another repository.
 #[derive(Serialize, Deserialize)]
@@ -17,15 +19,6 @@ struct Answer {
     /// Changes when either repository gains commits.
     stamp: String,
     is_clone: bool,
-}
-
-/// Whether a directory lies in a tool's own storage, such as uv's cache or cargo's git checkouts.
-pub fn is_tool_cache(dir: &Path) -> bool {
-    dir.ancestors().skip(1).any(|above| {
-        matches!(paths::name(above), "pre-commit" | "prek" | "pipx" | "hatch")
-            || above.ends_with("uv/tools")
-            || above.join("CACHEDIR.TAG").exists()
-    })
 }
 
 impl Repo {
@@ -36,48 +29,76 @@ impl Repo {
             Some(Owner::Checkout(root)) => (*root != own.root).then(|| root.clone()),
             Some(Owner::Git) => None,
             None => {
-                real.ancestors().find(|dir| dir.join(".git").exists()).filter(|dir| self.is_clone(dir)).map(Into::into)
+                let root = real.ancestors().find(|dir| dir.join(".git").exists())?;
+                // If git cannot say, the witness finds the same, and a run that reads there is unproven.
+                self.is_clone(root, own).unwrap_or(false).then(|| root.into())
             }
         }
     }
 
-    /// Whether the repository at `root`, which is no known worktree, is a checkout of the same project.
-    pub fn is_clone(&self, root: &Path) -> bool {
-        let mut known = self.clones.lock().expect("no holder panics");
-        *known.entry(root.into()).or_insert_with(|| {
-            layout::git_dir_of(root).is_some_and(|dir| !is_tool_cache(root) && self.shares_history_cached(&dir))
-        })
+    /// Whether the repository at `root`, which is no known worktree, is a checkout of the same project as `own`.
+    pub fn is_clone(&self, root: &Path, own: &Checkout) -> Result<bool> {
+        let judge = || match layout::git_dir_of(root) {
+            Some(git_dir) if !storage::is_tool_storage(root, &own.root) => self.shares_history_cached(&git_dir, own),
+            _ => Ok(false),
+        };
+        self.clones.lock().expect("no holder panics").entry(root.into()).or_insert_with(judge).clone()
     }
 
-    fn shares_history_cached(&self, git_dir: &Path) -> bool {
+    fn shares_history_cached(&self, git_dir: &Path, own: &Checkout) -> Result<bool> {
         // The same few others, such as pyenv's or Homebrew's own repository, turn up in every run.
         let theirs = layout::common_dir(git_dir);
         let stamp = |path: PathBuf| path.metadata().map(|meta| (meta.ino(), meta.mtime(), meta.mtime_nsec())).ok();
         let stamps = [&theirs, &self.common_dir].map(|dir| stamp(dir.join("objects/pack")));
         let stamp = format!("{stamps:?} {:?}", stamp(git_dir.into()));
-        let name = format!("cache/clones/{}.json", store::digest([git_dir.as_os_str().as_encoded_bytes()]));
+        let name = format!("cache/other-clones/{}.json", store::digest([git_dir.as_os_str().as_encoded_bytes()]));
         if let Ok(Some(Answer { stamp: then, is_clone })) = self.store.read(&name)
             && then == stamp
         {
-            return is_clone;
+            return Ok(is_clone);
         }
-        // A repository that git will not read, such as another user's, shares nothing that can be shown.
-        let Ok(is_clone) = self.shares_history(git_dir) else { return false };
+        let is_clone = shares_history(&own.git_dir, git_dir)?;
+        log::debug!("{} is a clone of this project: {is_clone}", git_dir.display());
         let _ = self.store.write(&name, &Answer { stamp, is_clone });
-        self.store.trim("cache/clones", 200);
-        is_clone
+        self.store.trim("cache/other-clones", 200);
+        Ok(is_clone)
     }
+}
 
-    fn shares_history(&self, git_dir: &Path) -> Result<bool> {
-        let ours = || self.git().env("GIT_NO_LAZY_FETCH", "1");
-        let theirs = || program::git(git_dir).env("GIT_DIR", git_dir).env("GIT_NO_LAZY_FETCH", "1");
-        let has_any = |git: Cmd, commits: String| {
-            let found = git.args(["cat-file", "--batch-check=%(objecttype)"]).input(commits + "\n").text()?;
-            Ok::<_, Error>(found.lines().any(|line| line == "commit"))
-        };
-        let roots = ours().args(["rev-list", "--max-parents=0", "--first-parent", "--branches"]).text()?;
-        // A shallow clone lacks the root commit, but its own oldest commits are among ours.
-        let shallow = std::fs::read_to_string(layout::common_dir(git_dir).join("shallow"));
-        Ok(has_any(theirs(), roots)? || shallow.map_or(Ok(false), |commits| has_any(ours(), commits))?)
+fn git(git_dir: &Path) -> Cmd {
+    program::git(git_dir).env("GIT_DIR", git_dir).env("GIT_NO_LAZY_FETCH", "1")
+}
+
+fn shares_history(ours: &Path, theirs: &Path) -> Result<bool> {
+    // With HEAD, since a clone of a tag has no branch. In a shallow clone, these are the oldest commits that it has.
+    let oldest = |git_dir| {
+        git(git_dir)
+            .args(["rev-list", "--max-parents=0", "--first-parent", "--ignore-missing", "--branches", "HEAD", "--"])
+            .text()
+    };
+    let has_any = |git_dir, commits: String| {
+        let found = git(git_dir).args(["cat-file", "--batch-check=%(objecttype)"]).input(commits + "\n").text()?;
+        Ok::<_, Error>(found.lines().any(|line| line == "commit"))
+    };
+    if has_any(theirs, oldest(ours)?)? {
+        return Ok(true);
     }
+    if ![ours, theirs].iter().any(|git_dir| layout::common_dir(git_dir).join("shallow").exists()) {
+        return Ok(false);
+    }
+    // Two shallow clones may have no commit in common. Then it is their origin that they share.
+    Ok(has_any(ours, oldest(theirs)?)? || !origins(ours)?.is_disjoint(&origins(theirs)?))
+}
+
+/// Where a repository is and where it was cloned from, each in a spelling that does not depend on the protocol.
+fn origins(git_dir: &Path) -> Result<BTreeSet<String>> {
+    let (settings, own_place) = (Settings::read(git(git_dir))?, layout::common_dir(git_dir));
+    let urls = settings.remotes().into_iter().filter_map(|remote| settings.get(&format!("remote.{remote}.url")));
+    let spelling = |url: &str| {
+        let url = gix_url::parse(url).ok()?;
+        let path = url.path.to_string();
+        let path = path.trim_end_matches('/').trim_end_matches(".git").trim_matches('/');
+        Some(format!("{}/{path}", url.host().unwrap_or_default()).to_lowercase())
+    };
+    Ok(urls.chain(own_place.to_str()).filter_map(spelling).collect())
 }

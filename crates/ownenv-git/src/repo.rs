@@ -28,7 +28,7 @@ pub struct Repo {
     current: Option<Checkout>,
     roots: HashMap<PathBuf, Owner>,
     /// For the root of another repository: whether it is a clone of this one.
-    pub(crate) clones: Mutex<HashMap<PathBuf, bool>>,
+    pub(crate) clones: Mutex<HashMap<PathBuf, Result<bool>>>,
     /// The branch of each checkout, and then of the current one. With reftables, each costs a call of git.
     branches: OnceLock<Vec<Option<BranchName>>>,
     refs: OnceLock<Result<BTreeMap<String, Ref>>>,

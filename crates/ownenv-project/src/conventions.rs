@@ -14,6 +14,12 @@ pub struct Conventions {
     pub environments: &'static [&'static str],
     /// Files that its tools look for in every directory up to the root of the file system.
     pub searched_upward: &'static [&'static str],
+    /// Ignored files that its tools keep for themselves, in gitignore syntax. A receipt does not depend on them.
+    pub caches: &'static [&'static str],
+    /// Where its task runners keep results. Worktrees share these directories by design, so reading one is no leak.
+    pub task_caches: &'static [&'static str],
+    /// The extensions of its code.
+    pub code_extensions: &'static [&'static str],
     /// The programs that `doctor` always reports on.
     pub usual_tools: &'static [&'static str],
     /// Its commands that only start another command.
@@ -32,7 +38,7 @@ pub struct VariableRules {
     pub divert_install: &'static [&'static str],
     /// Lists of source roots. An entry in another checkout becomes the same one here.
     pub source_lists: &'static [&'static str],
-    /// They change which tests run, or how.
+    /// They change which tests run, or how. A receipt holds only under the same values.
     pub heeded: &'static [&'static str],
 }
 

@@ -73,6 +73,15 @@ pub fn fill_vendored(worktree: &Worktree) -> Result<usize> {
     Ok(linked)
 }
 
+/// Copies a file into a worktree, unless its name is taken there. Says whether it did.
+pub fn copy_if_absent(from: &Path, to: &Path) -> Result<bool> {
+    let has_room = make_room(to)?;
+    if has_room {
+        copy_whole(from, to)?;
+    }
+    Ok(has_room)
+}
+
 /// Half a file would be taken for the file by every later call.
 fn copy_whole(from: &Path, to: &Path) -> Result<()> {
     let draft = tempfile::NamedTempFile::new_in(to.parent().unwrap_or(to))?;

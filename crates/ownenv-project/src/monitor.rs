@@ -4,8 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use ownenv_base::Finding;
 use ownenv_base::process::Variables;
+use ownenv_base::{Finding, paths};
 use ownenv_witness::Exec;
 
 use crate::project::Project;
@@ -34,16 +34,33 @@ impl<'a> MonitoredRun<'a> {
         self.projects.iter().copied().filter(move |project| project.language == language)
     }
 
+    /// Whether git sees this file of the worktree, and so does not ignore it.
+    pub fn is_listed(&self, file: &Path) -> bool {
+        let relative = paths::relative(file, &self.worktree.checkout.root);
+        // A submodule is listed in place of its files.
+        relative
+            .ancestors()
+            .any(|name| self.files.binary_search_by(|listed| listed.as_os_str().cmp(name.as_os_str())).is_ok())
+    }
+
+    /// The files that git sees under a directory of the worktree.
+    pub fn listed_under(&self, dir: &Path) -> impl Iterator<Item = PathBuf> {
+        let root = &self.worktree.checkout.root;
+        self.files.iter().filter(move |file| file.starts_with(paths::relative(dir, root))).map(|file| root.join(file))
+    }
+
     /// Whether the run itself has made a file or directory.
     pub fn has_made(&self, path: &Path) -> bool {
-        path.metadata().and_then(|meta| meta.created()).is_ok_and(|created| created > self.started)
+        path.metadata().and_then(|meta| meta.created()).is_ok_and(|created| created >= self.started)
     }
 
     /// Whether a program lies outside the worktree's environments. A tool may bring an environment of its own, and a
     /// test may make one: neither counts.
     pub fn is_outside(&self, program: &Path) -> bool {
         let home = program.parent().and_then(Path::parent).unwrap_or(program);
-        !self.worktree.owns_program(self.projects, program) && !ownenv_git::is_tool_cache(home) && !self.has_made(home)
+        !self.worktree.owns_program(self.projects, program)
+            && !ownenv_git::is_tool_storage(home, &self.worktree.checkout.root)
+            && !self.has_made(home)
     }
 }
 
@@ -54,6 +71,14 @@ pub trait Monitor: Send {
 
     /// A process has read a file. `is_own` says that the file is this worktree's.
     fn saw_read(&mut self, _pid: u32, _file: &Path, _is_own: bool) {}
+
+    /// A process has opened a file for writing.
+    fn saw_write(&mut self, _file: &Path) {}
+
+    /// The source that was loaded by reading this file, where that source lies somewhere else altogether.
+    fn distant_source_of(&self, _file: &Path) -> Option<PathBuf> {
+        None
+    }
 
     /// A process has started a program.
     fn saw_exec(&mut self, _exec: &Exec) {}
@@ -78,6 +103,18 @@ pub struct Conclusions {
     pub outside_interpreter: Option<PathBuf>,
     /// Why the run proves nothing.
     pub gap: Option<String>,
+    /// The build products of this worktree that were loaded.
+    pub builds: Vec<Build>,
+    /// The processes that were test programs, where their language has no hook to say so.
+    pub test_processes: Vec<u32>,
+}
+
+/// Something that was built from this worktree's sources, and that a run loaded.
+pub struct Build {
+    /// The directory that the build writes, or the one file.
+    pub output: PathBuf,
+    /// It is older than its sources.
+    pub stale: Option<Finding>,
 }
 
 /// Puts `value` before what a variable already holds.

@@ -11,6 +11,8 @@ def main() -> int:
     script, command = [word.encode() for word in sys.argv[1:split]], sys.argv[split + 1 :]
     child, terminal = pty.fork()
     if child == 0:
+        # A test run that was started in the background hands an ignored SIGINT down.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
         os.execvp(command[0], command)
     signal.alarm(120)
     unread = b""

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::fmt;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 
 /// Something that the observed process tree did.
@@ -14,6 +15,23 @@ pub enum Event {
         /// The file, without links in its path.
         path: PathBuf,
     },
+    /// A file was opened for writing. It need not exist yet.
+    Write {
+        /// The file, without links in its path.
+        path: PathBuf,
+    },
+    /// A file was given a second name, which alters its change time and nothing else.
+    Link {
+        /// The file, without links in its path.
+        path: PathBuf,
+    },
+    /// A connection to this machine was asked for. Nobody need be listening.
+    Connect {
+        /// The process.
+        pid: u32,
+        /// Where to.
+        address: Address,
+    },
     /// A program was started.
     Exec(Exec),
     /// A call went by that could not be read, so the record has a gap.
@@ -21,6 +39,39 @@ pub enum Event {
         /// What went wrong.
         reason: String,
     },
+}
+
+/// Where a server of this machine may listen.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Address {
+    /// A port of a loopback address.
+    Loopback(SocketAddr),
+    /// A unix socket, without links in its path.
+    Unix(PathBuf),
+    /// A unix socket in Linux's abstract namespace.
+    Abstract(String),
+}
+
+impl Address {
+    /// `None` unless a connection to this address stays on the loopback interface.
+    pub fn loopback(address: SocketAddr) -> Option<Self> {
+        let ip = match address.ip().to_canonical() {
+            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
+            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
+            ip => ip,
+        };
+        ip.is_loopback().then(|| Self::Loopback(SocketAddr::new(ip, address.port())))
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Loopback(address) => write!(f, "{address}"),
+            Self::Unix(path) => write!(f, "{}", path.display()),
+            Self::Abstract(name) => write!(f, "@{name}"),
+        }
+    }
 }
 
 /// The start of a program.

@@ -1,15 +1,17 @@
-//! The kernel witness: a command in, the files that its process tree used out.
+//! The kernel witness: a command in, the files and local servers that its process tree used out.
 //!
-//! A seccomp filter hands every open for reading and every exec to a listener, which resolves the path and always
+//! A seccomp filter hands every open, exec and connect to a listener, which resolves the path or address and always
 //! answers "continue". It observes; it is not a sandbox.
 
 mod event;
 #[cfg(seccomp)]
 mod linux;
 
-pub use event::{Event, Exec, Program, Unavailable};
+pub use event::{Address, Event, Exec, Program, Unavailable};
 
 /// Observes every process that `spawn` starts, until `wait` returns.
+///
+/// `sink` hears of a connection while its caller still waits, and of anything else just afterwards.
 ///
 /// `spawn` runs on a thread of its own, the only one that the filter applies to. On an error, neither closure has been
 /// called. Where Yama restricts tracing, only descendants can be read: a caller that expects orphans should be a child

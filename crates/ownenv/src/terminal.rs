@@ -80,7 +80,10 @@ impl Progress for Terminal {
             let mut spinner = self.spinner.lock().expect("no holder panics");
             let spinner = spinner.get_or_insert_with(ProgressBar::new_spinner);
             spinner.set_message(text::printable(what).into_owned());
-            spinner.enable_steady_tick(Duration::from_millis(100));
+            // The spinner turns on a thread of its own, and would panic if it could not start one.
+            if std::thread::Builder::new().spawn(|| ()).is_ok_and(|probe| probe.join().is_ok()) {
+                spinner.enable_steady_tick(Duration::from_millis(100));
+            }
         }
     }
 

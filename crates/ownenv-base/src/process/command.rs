@@ -4,13 +4,13 @@
 
 use std::ffi::OsStr;
 use std::io::{self, Read, Write};
-
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Output, Stdio};
 
 use crate::error::{Error, ErrorCode, Result};
 use crate::process::search::{self, Variables};
+use crate::process::signals;
 use crate::progress::Progress;
 use crate::text;
 
@@ -126,6 +126,7 @@ impl Cmd {
     }
 
     pub(super) fn spawn(&mut self) -> Result<Child> {
+        signals::keep_exit_statuses();
         self.log();
         self.command.spawn().map_err(|cause| {
             let error = match self.command.get_current_dir() {
@@ -141,16 +142,9 @@ impl Cmd {
 
     /// Runs to the end, whatever the exit status.
     pub fn output(&mut self) -> Result<Output> {
-        let stdin = if self.input.is_some() { Stdio::piped() } else { Stdio::null() };
+        let stdin = self.input.as_deref().map_or(Ok(Stdio::null()), readable)?;
         self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = self.spawn()?;
-        std::thread::scope(|scope| {
-            if let Some((mut pipe, bytes)) = child.stdin.take().zip(self.input.as_deref()) {
-                // A child that stops reading says why through its status.
-                scope.spawn(move || pipe.write_all(bytes));
-            }
-            Ok(child.wait_with_output()?)
-        })
+        Ok(self.spawn()?.wait_with_output()?)
     }
 
     /// What a command that must succeed printed.
@@ -206,6 +200,21 @@ impl Cmd {
         let message = format!("`{}` failed ({status})\n{output}", self.line());
         Error::new(ErrorCode::ToolFailed, message.trim_end()).caused_by(Failure { output })
     }
+}
+
+/// A child's stdin that holds these bytes. Writing them while the child runs would take a thread.
+fn readable(bytes: &[u8]) -> io::Result<Stdio> {
+    use std::io::Seek;
+    // Every system's pipe holds this much, and a pipe needs no room on a disk.
+    if bytes.len() <= 4096 {
+        let (reader, mut writer) = io::pipe()?;
+        writer.write_all(bytes)?;
+        return Ok(reader.into());
+    }
+    let mut file = tempfile::tempfile()?;
+    file.write_all(bytes)?;
+    file.rewind()?;
+    Ok(file.into())
 }
 
 /// An argument as the log shows it. People paste logs into bug reports, so it has no password of a URL, and no value

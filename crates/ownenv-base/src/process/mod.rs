@@ -3,6 +3,7 @@
 mod command;
 mod delegate;
 mod search;
+mod signals;
 mod supervise;
 mod tee;
 

@@ -10,6 +10,7 @@ use signal_hook::iterator::exfiltrator::WithOrigin;
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
 use crate::error::Result;
+use crate::process::signals;
 
 const STOPPING: [i32; 4] = [SIGINT, SIGTERM, SIGHUP, SIGQUIT];
 /// How long what an interrupted command left behind gets to end by itself.
@@ -47,9 +48,8 @@ impl Supervisor {
         #[cfg(target_os = "linux")]
         let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
         // A handler would undo `nohup`: a child inherits an ignored signal, but not a handled one.
-        let ignored = ignored_signals();
-        let passed_on =
-            STOPPING.into_iter().chain([SIGUSR1, SIGUSR2]).filter(|signal| ignored >> (signal - 1) & 1 == 0);
+
+        let passed_on = STOPPING.into_iter().chain([SIGUSR1, SIGUSR2]).filter(|signal| !signals::is_ignored(*signal));
         Ok(Self { signals: SignalsInfo::<WithOrigin>::new(passed_on.chain([SIGCHLD]))?, interruption: None })
     }
 
@@ -62,6 +62,7 @@ impl Supervisor {
 
     /// Waits for a command that [`Cmd::start`](super::Cmd::start) has started, passing signals on to it.
     pub fn wait(&mut self, child: Pid) -> io::Result<Status> {
+        signals::hear_of_children()?;
         let status = loop {
             match wait(WaitOptions::NOHANG)? {
                 Some((pid, status)) if pid == child => break status,
@@ -93,17 +94,6 @@ impl Supervisor {
         }
         Ok(status)
     }
-}
-
-/// One bit for each signal that this process was told to ignore.
-#[cfg(target_os = "linux")]
-fn ignored_signals() -> u64 {
-    procfs::process::Process::myself().and_then(|me| me.stat()).map_or(0, |stat| stat.sigignore)
-}
-
-#[cfg(not(target_os = "linux"))]
-fn ignored_signals() -> u64 {
-    0
 }
 
 /// Ends what an interrupted command left running. A daemon that made a session of its own meant to stay.

@@ -25,7 +25,7 @@ impl Tee {
             false => io::pipe().map(|(reader, writer)| (reader.into(), writer.into()))?,
         };
         let (stopped, stop) = io::pipe()?;
-        let pump = std::thread::spawn(move || {
+        let pump = std::thread::Builder::new().spawn(move || {
             let (mut source, mut buffer) = (File::from(source), [0; 16384]);
             loop {
                 let mut fds = [PollFd::new(&source, PollFlags::IN), PollFd::new(&stopped, PollFlags::IN)];
@@ -42,7 +42,7 @@ impl Tee {
                 copy.write_all(&buffer[..length])?;
                 shown.write_all(&buffer[..length])?;
             }
-        });
+        })?;
         Ok((Self { stop, pump }, sink))
     }
 

@@ -7,12 +7,14 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use ownenv_base::process::Supervisor;
 use ownenv_base::{CommitId, Error, ErrorCode, Progress, Result, paths, remedy};
+use ownenv_evidence::compare::{self, Change};
 use ownenv_evidence::diff_verdict::{self, DiffVerdict};
+use ownenv_evidence::fairness::Needs;
 use ownenv_evidence::launch::Launch;
 use ownenv_evidence::measure::{Measurement, Stop};
 use ownenv_evidence::results::{Counts, State};
 use ownenv_evidence::witness::WitnessChoice;
-use ownenv_evidence::{Output, RunContext, compare};
+use ownenv_evidence::{Output, RunContext};
 use ownenv_git::{Record, files};
 use ownenv_project::Worktree;
 use ownenv_project::test_command::{self, TestCommand};
@@ -22,7 +24,6 @@ use serde::Serialize;
 
 use crate::baseline::sides::Sides;
 use crate::text;
-use ownenv_evidence::compare::Change;
 
 /// What `diff` is asked.
 #[derive(Debug, Default)]
@@ -129,8 +130,15 @@ pub fn diff(repo: &crate::Repo, options: &DiffOptions, progress: &dyn Progress) 
         only: &[],
     };
     let supervisor = Supervisor::new()?;
-    let mut sides =
-        Sides { context: &context, launch, base_commit: &base_commit, progress, supervisor, scaffold: None };
+    let mut sides = Sides {
+        context: &context,
+        launch,
+        base_commit: &base_commit,
+        progress,
+        supervisor,
+        scaffold: None,
+        needs: Needs::default(),
+    };
     match compare_sides(&mut sides, options, &mut report) {
         Ok(()) => {}
         Err(Stop::Error(error)) => return Err(error.into()),
@@ -139,6 +147,10 @@ pub fn diff(repo: &crate::Repo, options: &DiffOptions, progress: &dyn Progress) 
         }
         Err(Stop::Leak(findings)) => {
             (report.verdict, report.findings) = (DiffVerdict::Leak, crate::Finding::list(findings))
+        }
+        Err(Stop::Stale(findings)) => {
+            report.reason = Some("a side tested something that is older than its code".into());
+            report.findings = crate::Finding::list(findings);
         }
         Err(Stop::Unproven(reason)) => report.reason = Some(reason),
     }

@@ -7,8 +7,10 @@ use ownenv_base::process::Supervisor;
 use ownenv_base::{CommitId, Progress, Result, paths, store, text};
 use ownenv_evidence::RunContext;
 use ownenv_evidence::compare::{self, Change, Key};
+use ownenv_evidence::fairness::Needs;
 use ownenv_evidence::launch::Launch;
 use ownenv_evidence::measure::{self, Measurement, Stop};
+use ownenv_evidence::receipt::Pending;
 use ownenv_evidence::results::{Results, State};
 use ownenv_git::{Record, files};
 use ownenv_project::{Worktree, languages};
@@ -25,6 +27,8 @@ pub(super) struct Sides<'a> {
     pub(super) progress: &'a dyn Progress,
     pub(super) supervisor: Supervisor,
     pub(super) scaffold: Option<Scaffold>,
+    /// What the whole run here used, and the baseline therefore needs.
+    pub(super) needs: Needs,
 }
 
 impl Sides<'_> {
@@ -35,7 +39,18 @@ impl Sides<'_> {
         let repo = worktree.repo.reopen()?;
         let worktree = Worktree::new(&repo, worktree.checkout, files)?;
         let context = self.context.in_worktree(&worktree, files)?;
-        measure::measure(&context, Launch { only, ..self.launch }, &mut self.supervisor, "here")
+        // A part of the tests says nothing about the receipt of the whole.
+        let receipt = only.is_empty().then(|| Pending::begin(&context));
+        let outcome = measure::run(&context, Launch { only, ..self.launch }, &mut self.supervisor)?;
+        if let Some(receipt) = receipt
+            && self.supervisor.interruption().is_none()
+        {
+            self.needs = Needs::of(&outcome.evidence);
+            if let Err(error) = receipt.and_then(|receipt| receipt.revoke_if_red(&outcome)) {
+                self.progress.note(&error.message);
+            }
+        }
+        measure::measure(&context, outcome, "here")
     }
 
     /// Runs these tests on the baseline, or all of them.
@@ -54,6 +69,7 @@ impl Sides<'_> {
             "rerunning on the baseline"
         });
         let checkout = scaffold.repo.current()?;
+        let supplied = self.needs.supply(self.context, &checkout.root)?;
         let files = files::visible(&checkout.root)?;
         let worktree = Worktree::new(&scaffold.repo, checkout, &files)?;
         let context = self.context.in_worktree(&worktree, &files).map_err(|error| unprovisioned(&error.message))?;
@@ -62,11 +78,15 @@ impl Sides<'_> {
         }
         let junit = self.launch.junit.map(|report| paths::rebase(report, self.context.root(), context.root()));
         let launch = Launch { only, junit: junit.as_deref(), ..self.launch };
-        measure::measure(&context, launch, &mut self.supervisor, "on the baseline").map_err(|stop| match stop {
+        let outcome = measure::run(&context, launch, &mut self.supervisor).map_err(|stop| match stop {
             Stop::Refused(findings) => unprovisioned(&findings[0].message),
             Stop::Error(error) => unprovisioned(&error.message),
             other => other,
-        })
+        })?;
+        // With the variables of this side, by which a later diff decides whether it can reuse the results.
+        let mut measurement = measure::measure(self.context, outcome, "on the baseline")?;
+        measurement.shortfall = self.needs.shortfall(self.context, &context, &supplied);
+        Ok(measurement)
     }
 
     /// Marks what is flaky, and returns the second try of the branch.
@@ -74,7 +94,7 @@ impl Sides<'_> {
         // A rerun that breaks down excuses nothing. One that leaks is still a leak.
         let tolerate = |outcome: Result<Measurement, Stop>| match outcome {
             Ok(measurement) => Ok(measurement.results),
-            Err(Stop::Unproven(_)) => Ok(Results::default()),
+            Err(Stop::Unproven(_) | Stop::Stale(_)) => Ok(Results::default()),
             Err(stop) => Err(stop),
         };
         let ids = |keys: &[Key]| keys.iter().map(|(_, id)| id.to_string()).collect::<Vec<_>>();
@@ -119,6 +139,7 @@ impl Sides<'_> {
         for project in &worktree.projects {
             parts.push(project.fingerprint(self.context.root())?);
         }
+        parts.push(self.needs.digest(self.context.root())?);
         Ok(format!("cache/baselines/{}.json", store::digest(parts)))
     }
 }

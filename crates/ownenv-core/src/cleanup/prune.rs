@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use ownenv_base::{Error, ErrorCode, Progress, Result, paths, remedy};
+use ownenv_base::{Error, ErrorCode, Progress, Result, paths, remedy, threads};
 use ownenv_git::Repo;
 use ownenv_worktree::gather::{self, Gathered, Surveyed};
 use ownenv_worktree::journal;
@@ -100,6 +100,7 @@ fn names(paths: &[PathBuf]) -> Vec<String> {
 
 /// Plans the removal of worktrees, or carries it out. The facts are gathered under the lock.
 pub fn prune(repo: &crate::Repo, options: &PruneOptions, progress: &dyn Progress) -> crate::Result<PruneReport> {
+    threads::prepare_pool();
     let _lock = options.execute.then(|| repo.0.lock_cleanup()).transpose()?;
     let targets = Targets::resolve(&repo.0.reopen()?, &options.worktrees)?;
     let settled = if options.execute { removal::settle(&repo.0, progress)? } else { Vec::new() };

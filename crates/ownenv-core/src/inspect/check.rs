@@ -3,16 +3,14 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use ownenv_base::{Error, Finding, FindingCode, Result, Severity, remedy};
+use ownenv_base::{Error, Finding, FindingCode, Result, Severity, remedy, threads};
 use ownenv_git::landed::Prover;
-use ownenv_git::{Checkout, Kind, Record};
+use ownenv_git::{Checkout, Kind, Record, Repo};
 use ownenv_project::{Worktree, inputs, preflight};
 use ownenv_worktree::cleanup_settings;
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
-
-use ownenv_git::Repo;
 
 /// What `check` is asked.
 #[derive(Debug, Default)]
@@ -42,6 +40,7 @@ pub struct CheckReport {
 /// Inspects worktrees without the network, and without running anything of theirs.
 pub fn check(repo: &crate::Repo, options: &CheckOptions) -> crate::Result<CheckReport> {
     let repo = &repo.0;
+    threads::prepare_pool();
     let checkouts = repo.worktrees(&options.worktrees)?;
     let inspect_all = || checkouts.par_iter().map(|checkout| inspect(repo, checkout, options)).collect::<Vec<_>>();
     let (inspected, stale) = rayon::join(inspect_all, || merged_stale(repo, &checkouts));
@@ -108,6 +107,7 @@ pub(super) fn merged_stale(repo: &Repo, checkouts: &[&Checkout]) -> Result<Vec<O
     if checkouts.iter().all(|checkout| checkout.is_primary) {
         return Ok(vec![None; checkouts.len()]);
     }
+    threads::prepare_pool();
     let (prover, bases) = (Prover::new(repo, repo.base_tips()?), repo.base_branches()?);
     let judge = |checkout: &Checkout| {
         let head = repo.head(checkout)?;

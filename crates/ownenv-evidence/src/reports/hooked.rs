@@ -16,6 +16,7 @@ enum Line {
     Start {
         runner: String,
         dir: PathBuf,
+        pid: u32,
         names_repeat: bool,
     },
     Test {
@@ -30,7 +31,7 @@ enum Line {
 
 /// `None` if no runner has reported. `root` is that of the worktree.
 pub(crate) fn read(scratch: &Path, root: &Path) -> Option<Results> {
-    let mut results = Results { is_first_hand: true, ..Results::default() };
+    let mut results = Results::default();
     let mut files = match paths::children(scratch) {
         Ok(files) => files,
         Err(error) => {
@@ -54,7 +55,8 @@ fn read_session(file: &Path, root: &Path, results: &mut Results) -> std::io::Res
     let own_root = root.to_string_lossy();
     for line in BufReader::new(fs_err::File::open(file)?).lines() {
         match serde_json::from_str(&line?)? {
-            Line::Start { runner: name, dir, names_repeat: repeat } => {
+            Line::Start { runner: name, dir, pid, names_repeat: repeat } => {
+                results.processes.push(pid);
                 suite = dir.strip_prefix(root).map(|dir| dir.display().to_string()).unwrap_or_default();
                 (runner, names_repeat) = (name, repeat);
             }

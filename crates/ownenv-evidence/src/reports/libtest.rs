@@ -46,7 +46,7 @@ pub fn parse(stdout: impl Read, stderr: impl Read) -> Option<Results> {
         programs.extend(program(&line));
         failed_programs += usize::from(line.starts_with("error: test failed, to rerun pass"));
     }
-    let (mut results, mut seen) = (Results { is_first_hand: true, ..Results::default() }, BTreeMap::new());
+    let (mut results, mut seen) = (Results::default(), BTreeMap::new());
     for (at, block) in blocks.iter().enumerate() {
         // Cargo names each program on stderr, but one with a harness of its own prints no block.
         let suite = if programs.len() == blocks.len() { programs[at].as_str() } else { "" };

@@ -8,6 +8,7 @@ use ownenv_project::command_line;
 
 use crate::reports::hooked;
 use crate::reports::junit::Reports;
+use crate::results::Results;
 use crate::runners::cargo_test::CargoTest;
 use crate::runners::jest::Jest;
 use crate::runners::nextest::Nextest;
@@ -50,11 +51,9 @@ fn through_junit<'a>(request: &Request<'a>, report: &Path) -> Plan<'a> {
     let reports = Reports::expect(vec![request.context.dir.join(report)]);
     let (scratch, root) = (request.hooks.scratch(), request.context.root());
     let read = move |_| {
-        let (mut results, hooked) = (reports.read("::"), hooked::read(scratch, root));
-        results.is_first_hand = hooked.is_some();
+        let (results, hooked) = (reports.read("::"), hooked::read(scratch, root).unwrap_or_default());
         // A runner that stops early still writes a well-formed report.
-        results.defect = results.defect.or(hooked.and_then(|hooked| hooked.defect));
-        Some(results)
+        Some(Results { defect: results.defect.or(hooked.defect), processes: hooked.processes, ..results })
     };
     Plan { read: Box::new(read), ..Plan::through_hooks(request) }
 }

@@ -5,7 +5,6 @@ use std::ffi::OsString;
 use ownenv_base::Result;
 
 use crate::reports::junit::Reports;
-use crate::results::Results;
 use crate::runners::cargo_test;
 use crate::runners::runner::{Plan, Request, Runner, Words};
 
@@ -38,7 +37,7 @@ impl Runner for Nextest {
         // A project that names a report of its own gets that one instead, in its target directory.
         let own_reports = request.context.projects.iter().map(|project| project.environment.join("nextest"));
         let reports = Reports::expect([report].into_iter().chain(own_reports).collect());
-        let read = Box::new(move |_| Some(Results { is_first_hand: true, ..reports.read(" ") }));
+        let read = Box::new(move |_| Some(reports.read(" ")));
         Ok(Plan { command: [wrappers, &cargo].concat(), reads_output: false, tests_start_runners: true, read })
     }
 }

@@ -3,18 +3,20 @@
 use std::path::{Path, PathBuf};
 
 use ownenv_base::process::{self, Variables};
-use ownenv_base::{FindingCode, Result};
+use ownenv_base::{FindingCode, Result, paths};
 
 use crate::conventions::{Conventions, VariableRules, Wrapper, embed_hooks};
 use crate::ecosystem::Ecosystem;
 use crate::inventory::Inventory;
 use crate::manager::PackageManager;
 use crate::manifest::Manifest;
-use crate::monitor::{self, Monitor, MonitoredRun};
+use crate::monitor::{Monitor, MonitoredRun};
 use crate::node::npm::Npm;
 use crate::node::pnpm::Pnpm;
+use crate::node::run_monitor::NodeMonitor;
 use crate::node::yarn::Yarn;
-use crate::node::{inventory, modules, package_json, user_installs};
+use crate::node::{builds, inventory, modules, package_json, task_runners, user_installs};
+
 use crate::project::Project;
 use crate::user_installs::UserInstall;
 use crate::worktree::Worktree;
@@ -22,11 +24,23 @@ use crate::worktree::Worktree;
 pub(crate) struct Node;
 
 static CONVENTIONS: Conventions = Conventions {
-    language: "node",
+    language: builds::LANGUAGE,
     manifests: &["package.json"],
     package_manifests: &["package.json"],
     private_directories: &["node_modules"],
     environments: &["node_modules"],
+    caches: &[
+        ".turbo/",
+        ".nx/",
+        ".next/",
+        ".nuxt/",
+        ".parcel-cache/",
+        ".svelte-kit/",
+        ".eslintcache",
+        "*.tsbuildinfo",
+        ".pnp.cjs",
+        ".pnp.loader.mjs",
+    ],
     searched_upward: &[
         "package.json",
         "package-lock.json",
@@ -44,6 +58,8 @@ static CONVENTIONS: Conventions = Conventions {
         ".eslintrc",
         ".eslintrc.json",
     ],
+    task_caches: &task_runners::CACHES,
+    code_extensions: &builds::CODE_EXTENSIONS,
     usual_tools: &["node"],
     wrappers: &[
         Wrapper::plain(&["pnpm", "exec"]),
@@ -54,7 +70,18 @@ static CONVENTIONS: Conventions = Conventions {
         choose_environment: &[],
         divert_install: &[],
         source_lists: &["NODE_PATH"],
-        heeded: &["NODE_OPTIONS", "NODE_ENV"],
+        heeded: &[
+            "NODE_OPTIONS",
+            "NODE_ENV",
+            "NODE_PATH",
+            "BABEL_ENV",
+            "MOCHA_OPTIONS",
+            "TS_NODE_TRANSPILE_ONLY",
+            "npm_config_workspace",
+            "npm_config_filter",
+            "npm_config_ignore_scripts",
+            "npm_config_script_shell",
+        ],
     },
     hooks: embed_hooks!["node":
         "package.json",
@@ -128,6 +155,10 @@ impl Ecosystem for Node {
         modules::is_declared_tool(project, program)
     }
 
+    fn runs_local_code(&self, program: &Path) -> bool {
+        ["node", "nodejs", "bun", "deno"].contains(&paths::name(program))
+    }
+
     /// The installers trust their own record of `node_modules`, and leave what they believe to be there.
     fn is_beyond_repair(&self, code: FindingCode) -> bool {
         !matches!(code, FindingCode::EnvOutdated | FindingCode::Unreadable)
@@ -152,16 +183,6 @@ impl Ecosystem for Node {
     }
 
     fn monitor<'a>(&self, run: MonitoredRun<'a>) -> Result<Box<dyn Monitor + 'a>> {
-        Ok(Box::new(Preload(run.hooks.join("node/preload.cjs"))))
-    }
-}
-
-/// The script that every Node process of a run loads first.
-struct Preload(PathBuf);
-
-impl Monitor for Preload {
-    fn load_hooks(&self, variables: &mut Variables, _: bool) {
-        let escaped = self.0.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
-        monitor::prepend(variables, "NODE_OPTIONS", format!("--require \"{escaped}\"").into(), " ");
+        Ok(Box::new(NodeMonitor::new(run)))
     }
 }

@@ -1,5 +1,6 @@
 //! JavaScript on Node: `package.json`, `node_modules`, and npm, pnpm and Yarn.
 
+mod builds;
 mod inspect;
 mod inventory;
 mod language;
@@ -7,6 +8,8 @@ mod modules;
 mod npm;
 mod package_json;
 mod pnpm;
+mod run_monitor;
+mod task_runners;
 mod user_installs;
 mod yarn;
 

@@ -51,6 +51,20 @@ static CONVENTIONS: Conventions = Conventions {
         ".flake8",
         ".coveragerc",
     ],
+    caches: &[
+        "*.py[co]",
+        "*.egg-info/",
+        ".pytest_cache/",
+        ".mypy_cache/",
+        ".ruff_cache/",
+        ".hypothesis/",
+        ".coverage",
+        ".coverage.*",
+        "htmlcov/",
+        ".pdm-python",
+    ],
+    task_caches: &[],
+    code_extensions: &["py", "pyi", "so"],
     usual_tools: &["python", "pytest", "ruff", "mypy"],
     wrappers: &[uv::RUN, Wrapper::plain(&["poetry", "run"]), Wrapper::plain(&["pdm", "run"])],
     variables: VariableRules {
@@ -79,7 +93,26 @@ static CONVENTIONS: Conventions = Conventions {
             "PIP_USER",
         ],
         source_lists: &["PYTHONPATH", "MYPYPATH"],
-        heeded: &["PYTEST_ADDOPTS"],
+        heeded: &[
+            "PYTEST_ADDOPTS",
+            "PYTEST_PLUGINS",
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD",
+            "PYTHONPATH",
+            "PYTHONOPTIMIZE",
+            "PYTHONWARNINGS",
+            "PYTHONHASHSEED",
+            "PYTHONSAFEPATH",
+            "PYTHONDEVMODE",
+            "PYTHONUTF8",
+            "PYTHON_GIL",
+            "DJANGO_SETTINGS_MODULE",
+            "HYPOTHESIS_PROFILE",
+            "TOXENV",
+            "TOX_SKIP_ENV",
+            "TOX_OVERRIDE",
+            "NOXSESSION",
+            "HATCH_ENV",
+        ],
     },
     hooks: embed_hooks!["python":
         "sitecustomize.py",
@@ -162,6 +195,10 @@ impl Ecosystem for Python {
 
     fn interpreter_name(&self, program: &str) -> Option<&'static str> {
         venv::is_interpreter(program).then_some("python")
+    }
+
+    fn runs_local_code(&self, program: &Path) -> bool {
+        venv::is_interpreter(&paths::name(program).to_lowercase())
     }
 
     fn missing_module<'a>(&self, project: &Project, dir: &Path, command: &'a [OsString]) -> Option<&'a str> {

@@ -4,6 +4,7 @@ mod agreement;
 mod bytecode;
 mod copies;
 mod explain;
+mod extensions;
 mod inspect;
 mod integrity;
 mod interpreter;

@@ -14,7 +14,7 @@ use crate::project::Project;
 use crate::python::inspect::{self, Guarantees};
 use crate::python::uv::Uv;
 use crate::python::venv::{self, Venv};
-use crate::python::{copies, interpreter};
+use crate::python::{copies, extensions, interpreter};
 use crate::worktree::Worktree;
 
 /// In the environment: the requirements that it was built from. With no lock file, nothing else shows one dropped.
@@ -75,7 +75,8 @@ impl PackageManager for Pip {
         if wanted.is_empty() {
         } else if process::which("uv", job.variables).is_some() {
             let install = job.command("uv").args(["pip", "install", "--exact", "--python"]).arg(interpreter);
-            let install = install.each("--reinstall-package", copies::copied_packages(job));
+            let install = install
+                .each("--reinstall-package", [copies::copied_packages(job), extensions::stale_packages(job)?].concat());
             job.run(install.args(wanted).args(has_pip.then_some("pip")))?;
         } else {
             let pip = || job.command(&interpreter).args(["-m", "pip"]);

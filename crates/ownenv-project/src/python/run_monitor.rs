@@ -10,10 +10,10 @@ use tempfile::TempPath;
 
 use crate::monitor::{self, Conclusions, Monitor, MonitoredRun};
 use crate::python::venv::{self, HOOK_PREFIX, LANGUAGE, Venv};
-use crate::python::{bytecode, copies, programs};
+use crate::python::{bytecode, copies, extensions, programs};
 
-/// How many environments are remembered.
-const ENVIRONMENT_LIMIT: usize = 4096;
+/// How many environments and extensions are remembered.
+const MEMORY: usize = 4096;
 
 pub(super) struct PythonMonitor<'a> {
     run: MonitoredRun<'a>,
@@ -24,6 +24,8 @@ pub(super) struct PythonMonitor<'a> {
     outside_interpreter: Option<PathBuf>,
     /// The environments that pytest was loaded from.
     test_environments: BTreeSet<PathBuf>,
+    /// The compiled extensions that were loaded.
+    extensions: BTreeSet<PathBuf>,
 }
 
 impl<'a> PythonMonitor<'a> {
@@ -35,8 +37,8 @@ impl<'a> PythonMonitor<'a> {
             .projects_of(LANGUAGE)
             .filter_map(|project| loader(&project.environment, run.hooks, run.scratch))
             .collect();
-        let (outside_processes, outside_interpreter, test_environments) = Default::default();
-        Ok(Self { run, loaders, outside_processes, outside_interpreter, test_environments })
+        let (outside_processes, outside_interpreter, test_environments, extensions) = Default::default();
+        Ok(Self { run, loaders, outside_processes, outside_interpreter, test_environments, extensions })
     }
 }
 
@@ -51,11 +53,17 @@ impl Monitor for PythonMonitor<'_> {
     }
 
     fn saw_read(&mut self, pid: u32, file: &Path, is_own: bool) {
-        if paths::name(file).starts_with("__init__.") && self.test_environments.len() < ENVIRONMENT_LIMIT {
+        if paths::name(file).starts_with("__init__.") && self.test_environments.len() < MEMORY {
             let source = self.source_of(file).unwrap_or(file.into());
             if source.ends_with("_pytest/__init__.py") {
                 self.test_environments.extend(source.ancestors().nth(5).map(Into::into));
             }
+        }
+        if extensions::is_extension(file)
+            && self.extensions.len() < MEMORY
+            && (is_own || self.run.projects.iter().any(|project| file.starts_with(&project.environment)))
+        {
+            self.extensions.insert(file.into());
         }
         if is_own
             && file.extension().is_some_and(|end| end == "py" || end == "pyc")
@@ -86,6 +94,16 @@ impl Monitor for PythonMonitor<'_> {
         Some(cache.with_file_name(format!("{module}.py")))
     }
 
+    /// Under a bytecode prefix, `/src/a/tax.py` is compiled to `PREFIX/src/a/tax.cpython-312.pyc`. An import then opens
+    /// that file alone.
+    fn distant_source_of(&self, file: &Path) -> Option<PathBuf> {
+        let (module, _) = paths::name(file).split_once('.').filter(|(_, rest)| rest.ends_with(".pyc"))?;
+        let parts: Vec<_> = file.parent().filter(|dir| !dir.ends_with("__pycache__"))?.iter().collect();
+        let without_prefix =
+            |length| Path::new("/").join(parts[length..].iter().collect::<PathBuf>()).join(format!("{module}.py"));
+        (2..parts.len()).find_map(|length| without_prefix(length).canonicalize().ok())
+    }
+
     fn finish(self: Box<Self>) -> Conclusions {
         let MonitoredRun { worktree, projects, started, .. } = self.run;
         // The preflight has not seen an environment of tox or uvx, which may hold a copy from an earlier run.
@@ -95,7 +113,21 @@ impl Monitor for PythonMonitor<'_> {
             let stale = projects.iter().find_map(|project| copies::stale_copy(worktree, project, dir, started))?;
             Some(format!("the tests ran in {}, where {}", dir.display(), stale.message))
         });
-        Conclusions { gap, outside_interpreter: self.outside_interpreter, ..Conclusions::default() }
+        let builds = if self.extensions.is_empty() {
+            Ok(Vec::new())
+        } else {
+            extensions::loaded_builds(&self.run, &self.extensions)
+        };
+        let gap = gap.or(builds
+            .as_ref()
+            .err()
+            .map(|error| format!("whether its extensions are up to date is not known: {error}")));
+        Conclusions {
+            gap,
+            builds: builds.unwrap_or_default(),
+            outside_interpreter: self.outside_interpreter,
+            ..Conclusions::default()
+        }
     }
 }
 

@@ -8,9 +8,9 @@ use crate::conventions::Wrapper;
 use crate::manager::{Install, PackageManager};
 use crate::manifest::Manifest;
 use crate::project::Project;
-use crate::python::copies;
 use crate::python::inspect::{self, Guarantees};
 use crate::python::interpreter::Wanted;
+use crate::python::{copies, extensions};
 use crate::worktree::Worktree;
 
 /// Options that may bring a tool of their own, such as `--with`, are left out on purpose.
@@ -72,7 +72,7 @@ impl PackageManager for Uv {
             .each("--extra", job.extras())
             .each("--group", job.groups())
             // uv keeps a build of a directory until the manifest changes, whatever happens to the sources.
-            .each("--reinstall-package", copies::copied_packages(job));
+            .each("--reinstall-package", [copies::copied_packages(job), extensions::stale_packages(job)?].concat());
         job.run(sync)
     }
 

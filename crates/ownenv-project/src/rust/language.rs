@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use ownenv_base::process::Variables;
-use ownenv_base::{Finding, Result};
+use ownenv_base::{Finding, Result, paths};
 
 use crate::conventions::{Conventions, VariableRules};
 use crate::ecosystem::Ecosystem;
@@ -38,13 +38,26 @@ static CONVENTIONS: Conventions = Conventions {
         "clippy.toml",
         ".clippy.toml",
     ],
+    caches: &[],
+    task_caches: &[],
+    code_extensions: &["rs"],
     usual_tools: &["cargo"],
     wrappers: &[],
     variables: VariableRules {
         choose_environment: &[],
         divert_install: &[],
         source_lists: &[],
-        heeded: &["RUSTFLAGS", "RUSTUP_TOOLCHAIN"],
+        heeded: &[
+            "RUSTFLAGS",
+            "RUSTUP_TOOLCHAIN",
+            "RUSTDOCFLAGS",
+            "CARGO_ENCODED_RUSTFLAGS",
+            "CARGO_BUILD_RUSTFLAGS",
+            "CARGO_BUILD_TARGET",
+            "NEXTEST_PROFILE",
+            "NEXTEST_RETRIES",
+            "INSTA_UPDATE",
+        ],
     },
     hooks: &[],
 };
@@ -80,6 +93,11 @@ impl Ecosystem for Rust {
         inventory::loads_from(relative)
     }
 
+    /// Cargo itself, or what `cargo run` has built, in whichever target directory.
+    fn runs_local_code(&self, program: &Path) -> bool {
+        paths::name(program) == "cargo" || program.with_file_name(".fingerprint").is_dir()
+    }
+
     fn risks_without_ownenv(&self, worktree: &Worktree, project: &Project) -> Vec<Finding> {
         target_dir::shared_target(worktree, project).into_iter().collect()
     }
@@ -94,6 +112,6 @@ impl Ecosystem for Rust {
     }
 
     fn monitor<'a>(&self, run: MonitoredRun<'a>) -> Result<Box<dyn Monitor + 'a>> {
-        Ok(Box::new(TestPrograms { worktree: run.worktree, outside: BTreeSet::new() }))
+        Ok(Box::new(TestPrograms { worktree: run.worktree, outside: BTreeSet::new(), processes: Vec::new() }))
     }
 }

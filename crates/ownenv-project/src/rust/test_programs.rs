@@ -15,26 +15,31 @@ pub(super) const LANGUAGE: &str = "rust";
 /// How many programs are remembered.
 const PROGRAM_LIMIT: usize = 4096;
 
-/// Collects Cargo's test programs that lie outside every checkout.
+/// Collects Cargo's test programs.
 pub(super) struct TestPrograms<'a> {
     pub(super) worktree: &'a Worktree<'a>,
+    /// Those that lie outside every checkout.
     pub(super) outside: BTreeSet<PathBuf>,
+    /// The processes that ran any of them.
+    pub(super) processes: Vec<u32>,
 }
 
 impl Monitor for TestPrograms<'_> {
     fn saw_exec(&mut self, exec: &Exec) {
-        if let Some(program) = exec.programs.first().map(|program| &program.real)
-            && self.worktree.repo.owner(program).is_none()
-            && self.outside.len() < PROGRAM_LIMIT
-            && is_test_program(program)
-        {
+        let Some(program) =
+            exec.programs.first().map(|program| &program.real).filter(|program| is_test_program(program))
+        else {
+            return;
+        };
+        self.processes.push(exec.pid);
+        if self.worktree.repo.owner(program).is_none() && self.outside.len() < PROGRAM_LIMIT {
             self.outside.insert(program.clone());
         }
     }
 
     fn finish(self: Box<Self>) -> Conclusions {
         let leak = self.outside.iter().find_map(|program| built_elsewhere(self.worktree, program));
-        Conclusions { leaks: leak.into_iter().collect(), ..Conclusions::default() }
+        Conclusions { leaks: leak.into_iter().collect(), test_processes: self.processes, ..Conclusions::default() }
     }
 }
 

@@ -12,6 +12,12 @@ pub(super) enum Syscall {
     OpenAt2,
     Execve,
     ExecveAt,
+    Creat,
+    Link,
+    LinkAt,
+    Connect,
+    /// Any call after which a path may mean another file to its caller than to the observer.
+    Remount,
 }
 
 /// A system call convention. A 64-bit kernel also runs its 32-bit one.
@@ -19,21 +25,48 @@ pub(super) struct Abi {
     arch: u32,
     pub(super) pointer_size: usize,
     calls: &'static [(u32, Syscall)],
+    /// `mount`, `move_mount`, `chroot`, `pivot_root` and `setns`.
+    remounts: [u32; 5],
+    prctl: u32,
 }
 
-use Syscall::{Execve, ExecveAt, Open, OpenAt, OpenAt2};
+use Syscall::{Connect, Creat, Execve, ExecveAt, Link, LinkAt, Open, OpenAt, OpenAt2, Remount};
 
 const ABIS: [Abi; 2] = if cfg!(target_arch = "x86_64") {
     [
         Abi {
             arch: 0xC000_003E,
             pointer_size: 8,
-            calls: &[(257, OpenAt), (2, Open), (437, OpenAt2), (59, Execve), (322, ExecveAt)],
+            calls: &[
+                (257, OpenAt),
+                (2, Open),
+                (437, OpenAt2),
+                (59, Execve),
+                (322, ExecveAt),
+                (85, Creat),
+                (86, Link),
+                (265, LinkAt),
+                (42, Connect),
+            ],
+            remounts: [165, 429, 161, 155, 308],
+            prctl: 157,
         },
         Abi {
             arch: 0x4000_0003,
             pointer_size: 4,
-            calls: &[(295, OpenAt), (5, Open), (437, OpenAt2), (11, Execve), (358, ExecveAt)],
+            calls: &[
+                (295, OpenAt),
+                (5, Open),
+                (437, OpenAt2),
+                (11, Execve),
+                (358, ExecveAt),
+                (8, Creat),
+                (9, Link),
+                (303, LinkAt),
+                (362, Connect),
+            ],
+            remounts: [21, 429, 61, 217, 346],
+            prctl: 172,
         },
     ]
 } else {
@@ -41,21 +74,41 @@ const ABIS: [Abi; 2] = if cfg!(target_arch = "x86_64") {
         Abi {
             arch: 0xC000_00B7,
             pointer_size: 8,
-            calls: &[(56, OpenAt), (437, OpenAt2), (221, Execve), (281, ExecveAt)],
+            calls: &[(56, OpenAt), (437, OpenAt2), (221, Execve), (281, ExecveAt), (37, LinkAt), (203, Connect)],
+            remounts: [40, 429, 51, 41, 268],
+            prctl: 167,
         },
         Abi {
             arch: 0x4000_0028,
             pointer_size: 4,
-            calls: &[(322, OpenAt), (5, Open), (437, OpenAt2), (11, Execve), (387, ExecveAt)],
+            calls: &[
+                (322, OpenAt),
+                (5, Open),
+                (437, OpenAt2),
+                (11, Execve),
+                (387, ExecveAt),
+                (8, Creat),
+                (9, Link),
+                (330, LinkAt),
+                (283, Connect),
+            ],
+            remounts: [21, 429, 61, 218, 375],
+            prctl: 172,
         },
     ]
 };
 
+impl Abi {
+    fn trapped(&self) -> impl Iterator<Item = (u32, Syscall)> {
+        self.calls.iter().copied().chain(self.remounts.map(|number| (number, Remount)))
+    }
+}
+
 const IO_URING_SETUP: u32 = 425;
 
-/// Opens that cannot read what a file held before. Letting directories through also matters for another reason: a
+/// Opens that neither read nor write a file. Letting directories through also matters for another reason: a
 /// signal interrupts a trapped call with `EINTR`, and `opendir` does not retry.
-pub(super) const NOT_A_READ: u32 = (libc::O_DIRECTORY | libc::O_PATH | libc::O_WRONLY | libc::O_TRUNC) as u32;
+pub(super) const NO_ACCESS: u32 = (libc::O_DIRECTORY | libc::O_PATH) as u32;
 
 // Offsets in `seccomp_data`. Both architectures are little-endian, so an argument's low half comes first.
 const NR: u32 = 0;
@@ -64,7 +117,7 @@ const ARGS: u32 = 16;
 
 pub(super) fn identify(data: &libc::seccomp_data) -> Option<(&'static Abi, Syscall)> {
     let abi = ABIS.iter().find(|abi| abi.arch == data.arch)?;
-    abi.calls.iter().find(|(nr, _)| *nr == data.nr as u32).map(|(_, call)| (abi, *call))
+    abi.trapped().find(|(nr, _)| *nr == data.nr as u32).map(|(_, call)| (abi, call))
 }
 
 fn op(code: u32, k: u32, jt: u8, jf: u8) -> sock_filter {
@@ -86,24 +139,32 @@ fn when(value: u32, body: Vec<sock_filter>) -> impl Iterator<Item = sock_filter>
 
 fn program() -> Vec<sock_filter> {
     let (allow, notify) = (give(libc::SECCOMP_RET_ALLOW), give(libc::SECCOMP_RET_USER_NOTIF));
-    let if_it_reads =
-        |flags: u32| vec![load(ARGS + 8 * flags), op(BPF_JMP | BPF_JSET | BPF_K, NOT_A_READ, 0, 1), allow, notify];
+    let unless_no_access =
+        |flags: u32| vec![load(ARGS + 8 * flags), op(BPF_JMP | BPF_JSET | BPF_K, NO_ACCESS, 0, 1), allow, notify];
 
     let mut program = vec![load(ARCH)];
     for abi in &ABIS {
         let mut body = vec![load(NR)];
-        for &(nr, call) in abi.calls {
+        for (nr, call) in abi.trapped() {
             body.extend(when(
                 nr,
                 match call {
-                    Open => if_it_reads(1),
-                    OpenAt => if_it_reads(2),
-                    OpenAt2 | Execve | ExecveAt => vec![notify],
+                    Open => unless_no_access(1),
+                    OpenAt => unless_no_access(2),
+                    _ => vec![notify],
                 },
             ));
         }
         // Opens through io_uring would go unseen. Its users fall back to plain calls on a kernel without it.
         body.extend(when(IO_URING_SETUP, vec![give(libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32)]));
+        // Only root can read the calls of a process that has made itself undumpable, as ssh-agent does. For anybody else
+        // that request succeeds without effect, or every later call of the process would be a gap in the record.
+        if !rustix::process::geteuid().is_root() {
+            let pretend = when(0, vec![give(libc::SECCOMP_RET_ERRNO)]);
+            let if_it_hides = [load(ARGS + 8)].into_iter().chain(pretend).chain([allow]).collect();
+            let on_request = when(libc::PR_SET_DUMPABLE as u32, if_it_hides);
+            body.extend(when(abi.prctl, [load(ARGS)].into_iter().chain(on_request).chain([allow]).collect()));
+        }
         body.push(allow);
         program.extend(when(abi.arch, body));
     }

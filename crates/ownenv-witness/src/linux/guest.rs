@@ -13,11 +13,11 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::listener::Answer;
-use super::target::ancestors;
-use crate::{Event, Exec, Program};
+use super::memory::ancestors;
+use crate::{Address, Event, Exec, Program};
 
 /// How the path of every request begins. The number is the version of the record format below.
-pub(super) const REQUEST_PREFIX: &str = "/dev/null/ownenv-witness-1/";
+pub(super) const REQUEST_PREFIX: &str = "/dev/null/ownenv-witness-2/";
 /// The error that means "done". The kernel's own answer is `ENOTDIR`.
 const DONE: i32 = libc::EALREADY;
 
@@ -97,6 +97,12 @@ fn encode(event: &Event, log: &mut impl Write) -> io::Result<()> {
     let number = |n: usize| OsString::from(n.to_string());
     let fields: Vec<OsString> = match event {
         Event::Read { pid, path } => vec!["read".into(), number(*pid as usize), path.into()],
+        Event::Write { path } => vec!["write".into(), path.into()],
+        Event::Link { path } => vec!["link".into(), path.into()],
+        Event::Connect { pid, address: Address::Unix(path) } => {
+            vec!["connect".into(), number(*pid as usize), path.into()]
+        }
+        Event::Connect { pid, address } => vec!["connect".into(), number(*pid as usize), address.to_string().into()],
         Event::Lost { reason } => vec!["lost".into(), reason.into()],
         Event::Exec(exec) => ["exec".into(), number(exec.pid as usize), number(exec.ancestors.len())]
             .into_iter()
@@ -117,8 +123,18 @@ fn decode(fields: &mut dyn Iterator<Item = OsString>) -> Option<Event> {
     fn path(fields: &mut dyn Iterator<Item = OsString>) -> Option<PathBuf> {
         fields.next().map(PathBuf::from)
     }
+    fn address(field: OsString) -> Option<Address> {
+        Some(match field.as_bytes() {
+            [b'/', ..] => Address::Unix(field.into()),
+            [b'@', name @ ..] => Address::Abstract(String::from_utf8_lossy(name).into()),
+            _ => Address::Loopback(field.to_str()?.parse().ok()?),
+        })
+    }
     Some(match fields.next()?.to_str()? {
         "read" => Event::Read { pid: number(fields)?, path: path(fields)? },
+        "write" => Event::Write { path: path(fields)? },
+        "link" => Event::Link { path: path(fields)? },
+        "connect" => Event::Connect { pid: number(fields)?, address: address(fields.next()?)? },
         "exec" => Event::Exec(Exec {
             pid: number(fields)?,
             ancestors: (0..number(fields)?).map(|_| number(fields)).collect::<Option<_>>()?,

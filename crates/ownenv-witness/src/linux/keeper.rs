@@ -20,7 +20,7 @@ impl Keeper {
     pub(super) fn fork(listener: &Listener) -> io::Result<Self> {
         let (observer, lives) = io::pipe()?;
         // SAFETY: the child of a threaded process may only make async-signal-safe calls. `keep` makes system calls
-        // alone: it does not allocate, lock or return.
+        // alone: it does not allocate or return, and its one lock is free, since no other thread has the listener yet.
         match unsafe { libc::fork() } {
             0 => keep(listener, &observer),
             pid => {
@@ -54,7 +54,7 @@ fn keep(listener: &Listener, mut observer: &PipeReader) -> ! {
 
     while observer.read(&mut [0]).is_err_and(|error| error.kind() == io::ErrorKind::Interrupted) {}
     listener.answer(listener.last_received().id, Answer::Continue);
-    while let Some(call) = listener.next(None) {
+    while let Some(call) = listener.next(None, None) {
         listener.answer(call.id, Answer::Continue);
     }
     // SAFETY: `_exit` skips the exit handlers and buffers, which belong to the parent.

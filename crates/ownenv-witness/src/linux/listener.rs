@@ -3,6 +3,7 @@
 use std::io::{self, PipeReader};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::ptr::NonNull;
+use std::sync::{Mutex, PoisonError};
 
 use libc::seccomp_notif;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -22,10 +23,14 @@ pub(super) struct Listener {
     /// The kernel writes each call here. The mapping is shared with the keeper, which can therefore answer a call that
     /// this process had received when it was killed.
     slot: NonNull<seccomp_notif>,
+    /// Held by the one thread that waits for a call, and so uses the slot.
+    turn: Mutex<()>,
 }
 
 // SAFETY: `slot` is a mapping that this value owns, and it is tied to no thread.
 unsafe impl Send for Listener {}
+// SAFETY: the slot is only used while `turn` is held.
+unsafe impl Sync for Listener {}
 
 impl Listener {
     pub(super) fn new(fd: OwnedFd) -> io::Result<Self> {
@@ -38,21 +43,23 @@ impl Listener {
         let slot = NonNull::new(page.cast()).ok_or_else(io::Error::last_os_error)?;
         // SAFETY: this request takes its argument by value. An older kernel rejects it, which only costs speed.
         unsafe { libc::ioctl(fd.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP) };
-        Ok(Self { fd, slot })
+        Ok(Self { fd, slot, turn: Mutex::new(()) })
     }
 
     pub(super) fn raw_fd(&self) -> RawFd {
         self.fd.as_raw_fd()
     }
 
-    /// Waits for a call. `None` once no process uses the filter, or the other end of `stop` is closed.
-    pub(super) fn next(&self, stop: Option<&PipeReader>) -> Option<seccomp_notif> {
+    /// Waits for a call. `None` once no process uses the filter, the other end of `stop` is closed, or time is up.
+    pub(super) fn next(&self, stop: Option<&PipeReader>, patience: Option<&Timespec>) -> Option<seccomp_notif> {
+        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
         let stop = stop.map_or(self.fd.as_fd(), AsFd::as_fd);
         loop {
             let mut fds = [PollFd::new(&self.fd, PollFlags::IN), PollFd::new(&stop, PollFlags::empty())];
-            match poll(&mut fds, None) {
+            match poll(&mut fds, patience) {
                 Err(Errno::INTR) => continue,
-                Ok(_) if !fds[1].revents().contains(PollFlags::HUP) && !fds[0].revents().contains(PollFlags::NVAL) => {}
+                Ok(1..)
+                    if !fds[1].revents().contains(PollFlags::HUP) && !fds[0].revents().contains(PollFlags::NVAL) => {}
                 _ => return None,
             }
             if fds[0].revents().contains(PollFlags::HUP) {
@@ -66,12 +73,14 @@ impl Listener {
             };
             // It fails if the caller was interrupted in the meantime.
             if received == 0 {
-                return Some(self.last_received());
+                // SAFETY: as above, and any bit pattern is a valid `seccomp_notif`.
+                return Some(unsafe { self.slot.read_volatile() });
             }
         }
     }
 
     pub(super) fn last_received(&self) -> seccomp_notif {
+        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: the slot is mapped for as long as `self` lives, and any bit pattern is a valid `seccomp_notif`.
         unsafe { self.slot.read_volatile() }
     }

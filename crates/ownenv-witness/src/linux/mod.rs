@@ -4,55 +4,56 @@ mod filter;
 mod guest;
 mod keeper;
 mod listener;
+mod lookup;
+mod memory;
+mod mounts;
+mod responder;
 mod target;
 
-use std::io::{self, PipeReader};
+use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::mpsc;
 use std::thread;
 
-use crate::{Event, Unavailable};
-use guest::{Guests, Visit};
+use guest::Visit;
 use keeper::Keeper;
-use listener::{Answer, Listener};
-use target::Request;
+use listener::Listener;
+use procfs::KernelVersion;
+use responder::Responder;
+
+use crate::{Event, Unavailable};
+
+/// Before 5.5 a listener exists but cannot answer "continue", so the run would hang. Before 5.9 it is not told when its
+/// last user has ended.
+const OLDEST_KERNEL: (u8, u8) = (5, 9);
 
 pub(crate) fn observe<T: Send, R>(
     sink: &mut (dyn FnMut(Event) + Send),
     spawn: impl FnOnce() -> T + Send,
     wait: impl FnOnce(T) -> R,
 ) -> Result<R, Unavailable> {
+    require_recent(&rustix::system::uname().release().to_string_lossy())?;
+    let cannot_set_up = |error: io::Error| Unavailable(format!("the seccomp listener could not be set up: {error}"));
     thread::scope(|scope| {
         let (installed, filter) = mpsc::channel();
         let (go, ready) = mpsc::channel();
-        let spawner = scope.spawn(move || {
+        let install_and_spawn = move || {
             installed.send(filter::install()).ok()?;
             ready.recv().ok().map(|()| spawn())
-        });
-        let start = move || {
-            go.send(()).expect("the spawner waits for this");
-            spawner.join().expect("spawn does not panic").expect("the spawner was told to go")
         };
-
+        let spawner = thread::Builder::new().spawn_scoped(scope, install_and_spawn).map_err(cannot_set_up)?;
+        let run = move || {
+            go.send(()).expect("the spawner waits for this");
+            wait(spawner.join().expect("spawn does not panic").expect("the spawner was told to go"))
+        };
         match filter.recv().expect("the spawner reports first") {
-            Ok(fd) => {
-                let (listener, keeper, (stopped, stop)) = prepare(fd)
-                    .map_err(|error| Unavailable(format!("the seccomp listener could not be set up: {error}")))?;
-                let responder = scope.spawn(move || {
-                    respond(&listener, &stopped, sink);
-                    keeper.take_over(&listener);
-                });
-                let result = wait(start());
-                drop(stop);
-                responder.join().expect("the sink does not panic");
-                Ok(result)
-            }
+            Ok(listener) => answer_during(listener, sink, run).map_err(cannot_set_up),
             // A process tree has one listener at most. If that one is ours, it shares what it sees.
             Err(error) if error.raw_os_error() == Some(libc::EBUSY) => {
                 let visit = Visit::begin().map_err(|_| {
                     Unavailable("another seccomp listener already watches this process, as under WSL 2".into())
                 })?;
-                let result = wait(start());
+                let result = run();
                 visit.end(sink);
                 Ok(result)
             }
@@ -61,33 +62,39 @@ pub(crate) fn observe<T: Send, R>(
     })
 }
 
-fn prepare(fd: OwnedFd) -> io::Result<(Listener, Keeper, (PipeReader, io::PipeWriter))> {
-    let listener = Listener::new(fd)?;
-    let keeper = Keeper::fork(&listener)?;
-    Ok((listener, keeper, io::pipe()?))
+fn require_recent(release: &str) -> Result<(), Unavailable> {
+    match release.parse::<KernelVersion>() {
+        Ok(version) if (version.major, version.minor) >= OLDEST_KERNEL => Ok(()),
+        _ => Err(Unavailable(format!(
+            "it needs Linux {}.{} or later, and this is {release}",
+            OLDEST_KERNEL.0, OLDEST_KERNEL.1
+        ))),
+    }
 }
 
-fn respond(listener: &Listener, stopped: &PipeReader, sink: &mut dyn FnMut(Event)) {
-    let mut guests = Guests::default();
-    while let Some(call) = listener.next(Some(stopped)) {
-        // The path is resolved while its caller still waits: afterwards a link on the way may be gone.
-        let event = match target::read(&call) {
-            Ok(Request::Nothing) => None,
-            Ok(Request::Use(event)) => Some(event),
-            Ok(Request::Guest(words)) => {
-                listener.answer(call.id, guests.serve(call.pid, &words));
-                continue;
-            }
-            Err(error) => listener
-                .is_waiting(call.id)
-                .then(|| Event::Lost { reason: format!("a call of process {} could not be read: {error}", call.pid) }),
-        };
-        if let Some(event) = &event {
-            guests.share(call.pid, event);
-        }
-        listener.answer(call.id, Answer::Continue);
-        if let Some(event) = event {
-            sink(event);
-        }
+/// Answers the listener's calls for as long as `run` takes. On an error, `run` has not been called.
+fn answer_during<R>(listener: OwnedFd, sink: &mut (dyn FnMut(Event) + Send), run: impl FnOnce() -> R) -> io::Result<R> {
+    let listener = Listener::new(listener)?;
+    let keeper = Keeper::fork(&listener)?;
+    let (stopped, stop) = io::pipe()?;
+    let responder = Responder::new(&listener, &stopped, sink);
+    let result = thread::scope(|scope| {
+        // Closing it ends both threads, however this closure is left.
+        let _stop = stop;
+        thread::Builder::new().spawn_scoped(scope, || responder.respond())?;
+        thread::Builder::new().spawn_scoped(scope, || responder.stand_by())?;
+        Ok(run())
+    });
+    responder.deliver();
+    keeper.take_over(&listener);
+    result
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_kernel_that_cannot_answer_continue_is_not_used() {
+        let is_used = |release| super::require_recent(release).is_ok();
+        assert_eq!(["5.4.0-150-generic", "5.10.0-8-amd64", "6.8.12+"].map(is_used), [false, true, true]);
     }
 }

@@ -1,101 +1,144 @@
-//! Turns a trapped call into an event, by reading the memory and the directories of the process that made it.
+//! Turns a trapped call into events.
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
-use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::net::{Ipv4Addr, Ipv6Addr};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat, openat2};
+use rustix::fs::FileType;
 use rustix::io::Errno;
 
 use super::filter::{self, Syscall};
 use super::guest;
-use crate::{Event, Exec, Program};
+use super::lookup::Lookup;
+use super::memory::{Memory, ancestors};
+use super::mounts::Mounts;
+use crate::{Address, Event, Exec, Program};
 
-/// Enough to tell `docker compose -f FILE run` from `docker ps`.
-const ARGS_KEPT: u64 = 12;
 /// The kernel's own limit on scripts that name scripts.
 const INTERPRETER_DEPTH: usize = 5;
 
 pub(super) enum Request {
-    /// The call will fail, or is about something other than a regular file.
-    Nothing,
-    Use(Event),
+    /// None if the call will fail, or is about something other than a regular file or a local server.
+    Events(Vec<Event>),
     /// A nested observer asks for something.
     Guest(String),
 }
 
-pub(super) fn read(call: &libc::seccomp_notif) -> io::Result<Request> {
-    match interpret(call) {
-        // The kernel is about to say the same to the caller.
-        Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP | Errno::NAMETOOLONG | Errno::FAULT | Errno::ACCESS) => {
-            Ok(Request::Nothing)
-        }
+pub(super) fn read(call: &libc::seccomp_notif, mounts: &Mounts) -> io::Result<Request> {
+    match interpret(call, mounts) {
+        // The kernel is about to say the same to the caller. `ESRCH` is for a file of a process that has ended.
+        Err(
+            Errno::NOENT
+            | Errno::NOTDIR
+            | Errno::LOOP
+            | Errno::NAMETOOLONG
+            | Errno::FAULT
+            | Errno::ACCESS
+            | Errno::SRCH,
+        ) => Ok(Request::Events(Vec::new())),
         other => Ok(other?),
     }
 }
 
-fn interpret(call: &libc::seccomp_notif) -> Result<Request, Errno> {
+fn interpret(call: &libc::seccomp_notif, mounts: &Mounts) -> Result<Request, Errno> {
     let (abi, syscall) = filter::identify(&call.data).ok_or(Errno::NOSYS)?;
-    let (target, [a, b, c, ..]) = (Target(call.pid), call.data.args);
-    let (dir, address) = match syscall {
-        Syscall::Open | Syscall::Execve => (libc::AT_FDCWD, a),
-        Syscall::OpenAt | Syscall::OpenAt2 | Syscall::ExecveAt => (a as i32, b),
-    };
-    let name = target.string(address)?;
-
-    if let Syscall::Execve | Syscall::ExecveAt = syscall {
-        let programs = target.programs(dir, name)?;
-        if programs.is_empty() {
-            return Ok(Request::Nothing);
+    let (pid, [a, b, c, ..]) = (call.pid, call.data.args);
+    let (memory, lookup) = (Memory(pid), Lookup { pid, mounts });
+    let is_relative_to_a = matches!(syscall, Syscall::OpenAt | Syscall::OpenAt2 | Syscall::ExecveAt | Syscall::LinkAt);
+    let (dir, name, next) = if is_relative_to_a { (a as i32, b, c) } else { (libc::AT_FDCWD, a, b) };
+    let name = || memory.string(name).map(PathBuf::from);
+    let event = match syscall {
+        Syscall::Open | Syscall::OpenAt => return opened(&lookup, dir, &name()?, next as i32),
+        Syscall::OpenAt2 => return opened(&lookup, dir, &name()?, memory.word(next, 4)? as i32),
+        Syscall::Creat => return opened(&lookup, dir, &name()?, libc::O_WRONLY | libc::O_CREAT),
+        Syscall::Execve | Syscall::ExecveAt => {
+            let programs = programs(&lookup, dir, name()?)?;
+            let args = || memory.args(next, abi.pointer_size);
+            (!programs.is_empty()).then(|| Event::Exec(Exec { pid, ancestors: ancestors(pid), programs, args: args() }))
         }
-        let args = target.args(if syscall == Syscall::Execve { b } else { c }, abi.pointer_size);
-        return Ok(Request::Use(Event::Exec(Exec { pid: call.pid, ancestors: ancestors(call.pid), programs, args })));
-    }
-    if syscall == Syscall::OpenAt2 && target.word(c, 4)? as u32 & filter::NOT_A_READ != 0 {
-        return Ok(Request::Nothing);
-    }
-    if let Some(words) = name.as_bytes().strip_prefix(guest::REQUEST_PREFIX.as_bytes()) {
+        Syscall::Link | Syscall::LinkAt => Some(Event::Link { path: lookup.name_in_real_dir(dir, &name()?)? }),
+        Syscall::Connect => {
+            local_address(&memory, &lookup, b, c as u32)?.map(|address| Event::Connect { pid, address })
+        }
+        Syscall::Remount => {
+            mounts.note_change()?;
+            None
+        }
+    };
+    Ok(Request::Events(event.into_iter().collect()))
+}
+
+fn opened(lookup: &Lookup, dir: i32, name: &Path, flags: i32) -> Result<Request, Errno> {
+    if let Some(words) = name.as_os_str().as_bytes().strip_prefix(guest::REQUEST_PREFIX.as_bytes()) {
         return Ok(Request::Guest(String::from_utf8_lossy(words).into_owned()));
     }
-    let (file, is_real) = match find_if_real(&name)? {
-        Some(file) => (file, true),
-        None => (target.locate(dir, Path::new(&name))?, false),
-    };
-    if FileType::from_raw_mode(fstat(&file)?.st_mode) != FileType::RegularFile {
-        return Ok(Request::Nothing);
+    let mut events = Vec::new();
+    if flags as u32 & filter::NO_ACCESS != 0 {
+        return Ok(Request::Events(events));
     }
-    Ok(Request::Use(Event::Read { pid: call.pid, path: if is_real { name.into() } else { real_path(&file)? } }))
+    match lookup.find(dir, name) {
+        Err(Errno::NOENT) if flags & libc::O_CREAT != 0 => {
+            events.push(Event::Write { path: lookup.name_in_real_dir(dir, name)? })
+        }
+        Err(error) => return Err(error),
+        Ok(found) if found.kind() == FileType::RegularFile => {
+            let path = lookup.real_path(&found)?;
+            if flags & libc::O_ACCMODE != libc::O_RDONLY {
+                events.push(Event::Write { path: path.clone() });
+            }
+            if flags & (libc::O_WRONLY | libc::O_TRUNC) == 0 {
+                events.push(Event::Read { pid: lookup.pid, path });
+            }
+        }
+        Ok(_) => {}
+    }
+    Ok(Request::Events(events))
 }
 
-/// Most names are their file's real path already, and asking the kernel for that is the dearest step.
-fn find_if_real(name: &OsStr) -> Result<Option<OwnedFd>, Errno> {
-    let is_plain = |rest: &[u8]| rest.split(|byte| *byte == b'/').all(|part| !matches!(part, b"" | b"." | b".."));
-    if !name.as_bytes().strip_prefix(b"/").is_some_and(is_plain) {
-        return Ok(None);
-    }
-    match openat2(CWD, name, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
-        Err(Errno::NOENT) => Err(Errno::NOENT),
-        found => Ok(found.ok()),
-    }
+/// Reads a `sockaddr`. `None` for one that leads to another machine, or to no server at all.
+fn local_address(memory: &Memory, lookup: &Lookup, at: u64, length: u32) -> Result<Option<Address>, Errno> {
+    let mut buffer = [0; size_of::<libc::sockaddr_un>()];
+    let length = buffer.len().min(length as usize);
+    memory.fill(at, &mut buffer[..length])?;
+    let [family_0, family_1, port_0, port_1, rest @ ..] = buffer;
+    let port = u16::from_be_bytes([port_0, port_1]);
+    Ok(match (i32::from(u16::from_ne_bytes([family_0, family_1])), buffer.get(2..length).unwrap_or_default()) {
+        (libc::AF_INET, _) => {
+            rest.first_chunk::<4>().and_then(|ip| Address::loopback((Ipv4Addr::from(*ip), port).into()))
+        }
+        // The flow label comes before the address.
+        (libc::AF_INET6, _) => {
+            rest[4..].first_chunk::<16>().and_then(|ip| Address::loopback((Ipv6Addr::from(*ip), port).into()))
+        }
+        // A NUL inside the name is spelt as `/proc/net/unix` spells it.
+        (libc::AF_UNIX, [0, name @ ..]) => Some(Address::Abstract(String::from_utf8_lossy(name).replace('\0', "@"))),
+        (libc::AF_UNIX, name) => {
+            let name = OsStr::from_bytes(name.split(|byte| *byte == 0).next().unwrap_or_default());
+            Some(Address::Unix(lookup.real_path(&lookup.find(libc::AT_FDCWD, name.as_ref())?)?))
+        }
+        _ => None,
+    })
 }
 
-/// The parents of a process, nearest first, up to this one.
-pub(super) fn ancestors(pid: u32) -> Vec<u32> {
-    let parent = |pid: &u32| {
-        let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
-        let after_name = stat.rsplit(|byte| *byte == b')').next()?;
-        str::from_utf8(after_name).ok()?.split_whitespace().nth(1)?.parse().ok()
-    };
-    let observer = std::process::id();
-    std::iter::successors(parent(&pid), parent).take_while(|pid| *pid > 1 && *pid != observer).collect()
-}
-
-fn real_path(file: &OwnedFd) -> Result<PathBuf, Errno> {
-    let link = rustix::fs::readlink(format!("/proc/self/fd/{}", file.as_raw_fd()), Vec::new());
-    // The file exists, so no error here means that the caller's open will fail.
-    Ok(OsString::from_vec(link.map_err(|_| Errno::IO)?.into_bytes()).into())
+/// The kernel opens a script's interpreter by itself, with no call that the filter could see.
+fn programs(lookup: &Lookup, dir: i32, name: PathBuf) -> Result<Vec<Program>, Errno> {
+    let mut programs = Vec::new();
+    let mut next = Some((dir, name));
+    while programs.len() < INTERPRETER_DEPTH
+        && let Some((dir, name)) = next.take()
+    {
+        let found = lookup.find(dir, &name)?;
+        if found.kind() != FileType::RegularFile || found.stat.st_mode & 0o111 == 0 {
+            return Ok(Vec::new());
+        }
+        let real = lookup.real_path(&found)?;
+        let named = if name.file_name().is_some() { lookup.name_in_real_dir(dir, &name)? } else { real.clone() };
+        next = interpreter_of(&real).map(|interpreter| (libc::AT_FDCWD, interpreter.into()));
+        programs.push(Program { named, real });
+    }
+    Ok(programs)
 }
 
 fn interpreter_of(script: &Path) -> Option<OsString> {
@@ -103,92 +146,4 @@ fn interpreter_of(script: &Path) -> Option<OsString> {
     let length = std::fs::File::open(script).ok()?.read(&mut head).ok()?;
     let line = head[..length].strip_prefix(b"#!")?.split(|byte| *byte == b'\n').next()?;
     line.split(u8::is_ascii_whitespace).find(|word| !word.is_empty()).map(|word| OsStr::from_bytes(word).into())
-}
-
-/// A thread that waits in a trapped call.
-struct Target(u32);
-
-impl Target {
-    fn fill(&self, address: u64, buffer: &mut [u8]) -> Result<(), Errno> {
-        let local = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
-        let remote = libc::iovec { iov_base: address as *mut libc::c_void, iov_len: buffer.len() };
-        // SAFETY: `local` describes `buffer`, which is borrowed mutably. The kernel checks `remote`.
-        match unsafe { libc::process_vm_readv(self.0 as i32, &raw const local, 1, &raw const remote, 1, 0) } {
-            -1 => Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO)),
-            _ => Ok(()),
-        }
-    }
-
-    fn word(&self, address: u64, size: usize) -> Result<u64, Errno> {
-        let mut bytes = [0; 8];
-        self.fill(address, &mut bytes[..size])?;
-        Ok(u64::from_le_bytes(bytes))
-    }
-
-    fn string(&self, mut address: u64) -> Result<OsString, Errno> {
-        let mut text = Vec::new();
-        let mut buffer = [0; 512];
-        while text.len() < libc::PATH_MAX as usize {
-            // The next page may not be mapped.
-            let chunk = &mut buffer[..(4096 - address % 4096).min(512) as usize];
-            self.fill(address, chunk)?;
-            let end = chunk.iter().position(|byte| *byte == 0);
-            text.extend_from_slice(&chunk[..end.unwrap_or(chunk.len())]);
-            if end.is_some() {
-                return Ok(OsString::from_vec(text));
-            }
-            address += chunk.len() as u64;
-        }
-        Err(Errno::NAMETOOLONG)
-    }
-
-    fn args(&self, argv: u64, size: usize) -> Vec<OsString> {
-        (0..=ARGS_KEPT)
-            .map_while(|n| self.word(argv.wrapping_add(n * size as u64), size).ok().filter(|pointer| *pointer != 0))
-            .skip(1)
-            .map(|pointer| self.string(pointer).unwrap_or_default())
-            .collect()
-    }
-
-    /// Finds what `name` means to the target, without opening it for real.
-    fn locate(&self, dir: i32, name: &Path) -> Result<OwnedFd, Errno> {
-        let find = |name: &Path| openat(CWD, name, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
-        let own = || PathBuf::from(format!("/proc/{}", self.0));
-        if name.is_relative() {
-            let base = find(&own().join(if dir == libc::AT_FDCWD { "cwd".into() } else { format!("fd/{dir}") }))?;
-            return match name.as_os_str().is_empty() {
-                true => Ok(base),
-                false => openat(&base, name, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()),
-            };
-        }
-        for (alias, meaning) in [("/proc/self/", ""), ("/proc/thread-self/", ""), ("/dev/fd/", "fd")] {
-            if let Some(rest) = name.as_os_str().as_bytes().strip_prefix(alias.as_bytes()) {
-                return find(&own().join(meaning).join(OsStr::from_bytes(rest)));
-            }
-        }
-        find(name)
-    }
-
-    /// The kernel opens a script's interpreter by itself, with no call that the filter could see.
-    fn programs(&self, dir: i32, name: OsString) -> Result<Vec<Program>, Errno> {
-        let mut programs = Vec::new();
-        let mut next = Some((dir, PathBuf::from(name)));
-        while programs.len() < INTERPRETER_DEPTH
-            && let Some((dir, name)) = next.take()
-        {
-            let file = self.locate(dir, &name)?;
-            let mode = fstat(&file)?.st_mode;
-            if FileType::from_raw_mode(mode) != FileType::RegularFile || mode & 0o111 == 0 {
-                return Ok(Vec::new());
-            }
-            let real = real_path(&file)?;
-            let named = match name.parent().zip(name.file_name()) {
-                Some((parent, file_name)) => real_path(&self.locate(dir, parent)?)?.join(file_name),
-                None => real.clone(),
-            };
-            next = interpreter_of(&real).map(|interpreter| (libc::AT_FDCWD, interpreter.into()));
-            programs.push(Program { named, real });
-        }
-        Ok(programs)
-    }
 }

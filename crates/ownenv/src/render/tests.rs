@@ -105,7 +105,7 @@ pub(crate) fn verify(report: &VerifyReport) -> String {
     }
     let why = match report.reason {
         Some(Reason::ContentChanged) => "files have changed since the last passing run",
-        Some(Reason::EnvironmentChanged) => "the environment has changed since the last passing run",
+        Some(Reason::EnvironmentChanged) => "the environment or a variable has changed since the last passing run",
         Some(Reason::NotPassing) => "the last run on this content did not pass",
         _ => "this command has no proven, passing run on this content",
     };
@@ -134,6 +134,7 @@ pub(crate) fn markdown(receipt: &Receipt, head: Option<&str>, is_committed: bool
         ("Tests", counts(receipt.tests).unwrap_or("exit 0; the runner gave no counts".into())),
         ("Witness", name(&receipt.witness)),
         ("Allowed reads from other checkouts", some_of(&allowed)),
+        ("Services", some_of(&receipt.services.iter().map(|address| code(address)).collect::<Vec<_>>())),
         ("Finished", moment(receipt.finished_at)),
     ];
     let list: String =

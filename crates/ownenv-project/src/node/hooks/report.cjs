@@ -15,7 +15,7 @@ exports.begin = (runner) => {
   const whole = (_, value) => (typeof value === "string" ? Buffer.from(value).toString() : value);
   const line = (fields) => writeSync(file, `${stringify(fields, whole)}\n`);
   process.env.OWNENV_INSIDE_RUNNER = "1";
-  line({ event: "start", runner, dir, names_repeat: true });
+  line({ event: "start", runner, dir, pid: process.pid, names_repeat: true });
   return {
     test(path, names, state, message) {
       const text = require("node:util").stripVTControlCharacters(String(message ?? ""));

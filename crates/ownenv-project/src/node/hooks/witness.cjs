@@ -1,27 +1,52 @@
-// The runtime witness for Node: names each file that the process reads through `fs`, loads as a module, or starts.
+// The runtime witness for Node: names each file that the process reads through `fs`, loads as a module or starts, and
+// each server that it connects to.
 "use strict";
 
 const fs = require("node:fs");
 const Module = require("node:module");
-const { resolve } = require("node:path");
+const { Socket } = require("node:net");
+const { basename, dirname, join } = require("node:path");
 const { fileURLToPath, pathToFileURL } = require("node:url");
 
-const { existsSync, openSync, writeSync, closeSync } = fs;
-const events = `${process.env.OWNENV_RUN}/events-${process.pid}`;
+const { openSync, writeSync, closeSync, statSync, unlinkSync } = fs;
+const realpath = fs.realpathSync.native;
+const run = process.env.OWNENV_RUN;
 const seen = new Set();
+
+function note(event) {
+  if (seen.has(event)) return;
+  if (seen.size > 100000) seen.clear();
+  seen.add(event);
+  try {
+    const [descriptor, bytes] = [openSync(`${run}/events-${process.pid}`, "a"), Buffer.from(`${event}\0`)];
+    try {
+      if (writeSync(descriptor, bytes) < bytes.length) lose();
+    } finally {
+      closeSync(descriptor);
+    }
+  } catch {
+    lose();
+  }
+}
+
+// Says that an event is lost. Deleting a file needs no room on a full disk, and no descriptor.
+function lose() {
+  try {
+    unlinkSync(`${run}/complete`);
+  } catch {
+    // It has been said already, or the run is over and this process has outlived it.
+  }
+}
 
 function tell(kind, file) {
   try {
     if (typeof file !== "string" && !(file instanceof URL) && !Buffer.isBuffer(file)) return;
-    const event = kind + resolve(file instanceof URL ? fileURLToPath(file) : String(file));
-    if (seen.has(event) || !existsSync(file)) return;
-    if (seen.size > 100000) seen.clear();
-    seen.add(event);
-    const descriptor = openSync(events, "a");
-    writeSync(descriptor, `${event}\0`);
-    closeSync(descriptor);
+    const path = file instanceof URL ? fileURLToPath(file) : String(file);
+    if (statSync(path, { throwIfNoEntry: false })?.isDirectory() !== false) return;
+    // Links are followed now, since one may be gone or lead elsewhere when the run ends. A program keeps its last name.
+    note(kind + (kind === "p" ? join(realpath(dirname(path)), basename(path)) : realpath(path)));
   } catch {
-    // What is no path fails in the call itself, and a process may outlive the run.
+    // What is no path fails in the call itself.
   }
 }
 
@@ -40,6 +65,17 @@ for (const owner of [fs, fs.promises]) {
 for (const name of ["spawn", "spawnSync", "execFile", "execFileSync"]) {
   wrap(require("node:child_process"), name, (file) => String(file).includes("/") && tell("p", file));
 }
+Socket.prototype.connect = new Proxy(Socket.prototype.connect, {
+  apply(connect, socket, args) {
+    const [first] = args.flat();
+    tell("u", first?.path ?? first);
+    socket.once("connect", () => {
+      const { remoteAddress: host, remotePort: port } = socket;
+      if (host) note(host.includes(":") ? `n[${host}]:${port}` : `n${host}:${port}`);
+    });
+    return Reflect.apply(connect, socket, args);
+  },
+});
 wrap(Module.prototype, "load", (file) => tell("r", file));
 Module.syncBuiltinESMExports();
 tell("p", process.argv[1]);

@@ -14,13 +14,25 @@ RUNNERS = {"_pytest.config": "pytest_report", "unittest.runner": "unittest_repor
 
 
 def note(kind: bytes, path: "str | bytes") -> None:
-    """Tell ownenv of a file. Opened anew each time, since programs close descriptors that they do not know."""
+    """Tell ownenv of a file or an address. Opened anew each time, since programs close what they do not know."""
+    event = kind + os.fsencode(path) + b"\0"
     try:
         events = os.open(os.path.join(RUN, "events-" + str(os.getpid())), os.O_WRONLY | os.O_APPEND | os.O_CREAT)
-    except OSError:  # The run is over, and this process has outlived it.
-        return
-    os.write(events, kind + os.fsencode(path) + b"\0")
-    os.close(events)
+        try:
+            if os.write(events, event) < len(event):
+                lose()
+        finally:
+            os.close(events)
+    except OSError:
+        lose()
+
+
+def lose() -> None:
+    """Say that an event is lost. Deleting a file needs no room on a full disk, and no descriptor."""
+    try:
+        os.unlink(os.path.join(RUN, "complete"))
+    except OSError:  # It has been said already, or the run is over and this process has outlived it.
+        pass
 
 
 class AfterImport:

@@ -46,7 +46,7 @@ class Report:
         self.held: List[str] = []
         Report.current = self
         os.environ[INSIDE] = "1"
-        self.line(event="start", runner=runner, dir=directory, names_repeat=False)
+        self.line(event="start", runner=runner, dir=directory, pid=self.pid, names_repeat=False)
 
     def line(self, **fields: object) -> None:
         self.held.append(self.encode(fields) + "\n")

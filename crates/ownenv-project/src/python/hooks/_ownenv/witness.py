@@ -1,4 +1,4 @@
-"""The runtime witness for Python: an audit hook that names each file the process reads, loads or starts."""
+"""The runtime witness for Python: an audit hook that names each file and local server that the process uses."""
 
 import os
 import sys
@@ -13,24 +13,40 @@ if TYPE_CHECKING:
 def watch() -> None:
     seen: set[Any] = set()
     # Bound now, since tests replace these.
-    fsdecode, getcwd, join, exists = os.fsdecode, os.getcwd, os.path.join, os.path.exists
+    fsdecode, exists, isfile = os.fsdecode, os.path.exists, os.path.isfile
+    realpath, split, join = os.path.realpath, os.path.split, os.path.join
+
+    def once(kind: bytes, text: str) -> None:
+        if (kind, text) not in seen:
+            if len(seen) > 100000:
+                seen.clear()
+            seen.add((kind, text))
+            note(kind, text)
 
     def tell(kind: bytes, path: "Any") -> None:
         path = fsdecode(path)
-        if not path.startswith("/"):
-            path = join(getcwd(), path)
-        if (kind, path) in seen or path.startswith(RUN) or not exists(path):
+        if path.startswith(RUN) or not isfile(path):
             return
-        if len(seen) > 100000:
-            seen.clear()
-        seen.add((kind, path))
-        note(kind, path)
+        # Links are followed now, since one may be gone or lead elsewhere when the run ends. A program keeps its last
+        # name, which says whose environment it is.
+        folder, name = split(path)
+        once(kind, realpath(path) if kind == b"r" else join(realpath(folder), name))
+
+    def connected(address: "Any") -> None:
+        if isinstance(address, tuple):
+            host, port = address[:2]
+            host = "127.0.0.1" if host in ("", "localhost") else str(host)
+            once(b"n", ("[%s]:%s" if ":" in host else "%s:%s") % (host, port))
+        elif exists(address):
+            once(b"u", realpath(fsdecode(address)))
 
     def hook(event: str, args: "Any") -> None:
         try:
             if event == "open":
                 if not isinstance(args[0], int) and args[2] & os.O_ACCMODE != os.O_WRONLY:
                     tell(b"r", args[0])
+            elif event == "socket.connect":
+                connected(args[1])
             elif event == "import" and args[1]:  # An extension module.
                 tell(b"r", args[1])
             elif event in ("ctypes.dlopen", "sqlite3.connect") and args[0]:

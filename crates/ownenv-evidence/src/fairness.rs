@@ -1,0 +1,120 @@
+//! Keeps a baseline fair. A test that fails there for want of something that only this worktree has would pass for an
+//! old failure, and so hide a regression.
+
+use std::path::{Path, PathBuf};
+
+use ownenv_base::{Result, paths};
+use ownenv_project::{inputs, languages};
+use serde::{Deserialize, Serialize};
+
+use crate::content::Content;
+use crate::context::RunContext;
+use crate::verdict::Evidence;
+
+/// How a failure reads when something is absent.
+const SIGNS_OF_ABSENCE: [&str; 9] = [
+    "no such file",
+    "filenotfounderror",
+    "enoent",
+    "no module named",
+    "cannot find module",
+    "cannot find package",
+    "does not exist",
+    "not found",
+    "no such table",
+];
+
+/// What the run in this worktree used beside the tracked files. Paths are relative to the root.
+#[derive(Default)]
+pub struct Needs {
+    inputs: Vec<PathBuf>,
+    updated: Vec<PathBuf>,
+    builds: Vec<PathBuf>,
+}
+
+/// What a baseline did not have as this worktree has it.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Shortfall {
+    /// Code that was built here and not there. Any failure there may be for that reason.
+    pub code: Option<String>,
+    /// A file or a variable. A failure that reads differently there may be for that reason.
+    pub data: Option<String>,
+}
+
+impl Needs {
+    /// From the evidence of the run here.
+    pub fn of(evidence: &Evidence) -> Self {
+        // A build of this worktree's code would make the baseline test that code.
+        let inputs = evidence
+            .own_files
+            .inputs
+            .iter()
+            .filter(|file| !evidence.builds.iter().any(|output| file.starts_with(output)));
+        Self {
+            inputs: inputs.cloned().collect(),
+            updated: evidence.own_files.updated.clone(),
+            builds: evidence.builds.clone(),
+        }
+    }
+
+    /// Changes when an input does. A baseline's results hold only for the inputs that it was given.
+    pub fn digest(&self, root: &Path) -> Result<String> {
+        Ok(Content::take(root, &self.inputs, &Content::default())?.digest())
+    }
+
+    /// Copies the inputs that the baseline at `root` has not made for itself. Returns those that it was given.
+    pub fn supply(&self, here: &RunContext, root: &Path) -> Result<Vec<PathBuf>> {
+        let mut supplied = Vec::new();
+        for file in &self.inputs {
+            if inputs::copy_if_absent(&here.root().join(file), &root.join(file))? {
+                supplied.push(file.clone());
+            }
+        }
+        Ok(supplied)
+    }
+
+    /// What the baseline lacked, once it has run. `supplied` are the inputs that it was given.
+    pub fn shortfall(&self, here: &RunContext, baseline: &RunContext, supplied: &[PathBuf]) -> Shortfall {
+        let is_absent = |file: &&PathBuf| !baseline.root().join(file).exists();
+        // Ignored code may have been generated from this branch's sources, unless another branch has the very same.
+        let is_of_this_branch = |file: &&PathBuf| {
+            let is_code = languages::names(|language| language.code_extensions)
+                .any(|known| file.extension().is_some_and(|end| end == known));
+            let control = here.worktree.repo.control().filter(|control| control.root != here.root());
+            is_code
+                && !control
+                    .is_some_and(|control| paths::is_same_content(&control.root.join(file), &here.root().join(file)))
+        };
+        let unbuilt =
+            self.builds.iter().find(is_absent).map(|output| format!("the baseline has not built {}", output.display()));
+        let borrowed = supplied
+            .iter()
+            .find(is_of_this_branch)
+            .map(|file| format!("the baseline ran this worktree's {}", file.display()));
+        let file = self.updated.iter().chain(&self.inputs).find(is_absent).map(|file| file.display().to_string());
+        let variable = here
+            .variables
+            .keys()
+            .find(|name| !baseline.variables.contains_key(*name))
+            .map(|name| name.display().to_string());
+        Shortfall {
+            code: unbuilt.or(borrowed),
+            data: file.or(variable).map(|name| format!("the baseline lacks {name}")),
+        }
+    }
+}
+
+impl Shortfall {
+    /// Why a failure on the baseline cannot be taken for an old one. `message` is what it failed with there, and
+    /// `fails_alike` says that it reads the same here.
+    pub(crate) fn doubt(&self, message: &str, fails_alike: bool) -> Option<String> {
+        let is_about_absence = SIGNS_OF_ABSENCE.iter().any(|sign| message.to_lowercase().contains(sign));
+        match (&self.code, &self.data) {
+            (Some(code), _) => Some(format!("{code}; add what makes it to sync.setup")),
+            _ if fails_alike => None,
+            (_, Some(data)) => Some(data.clone()),
+            _ => is_about_absence
+                .then(|| format!("only the baseline says: {}", message.lines().next().unwrap_or_default())),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! Notes who listens at each address that a run connects to, and turns that into evidence once it has ended.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use ownenv_base::{FindingCode, paths, remedy};
+use ownenv_git::files;
+use ownenv_project::edits::{self, Edit};
+use ownenv_project::{MonitoredRun, languages};
+use ownenv_witness::Address;
+
+use crate::servers::judge::{self, Role, Whose};
+use crate::servers::server::{Listener, Server};
+use crate::verdict::Evidence;
+
+/// How many servers from outside are remembered.
+const MEMORY: usize = 1000;
+
+pub(crate) struct Servers<'a> {
+    run: MonitoredRun<'a>,
+    finder: super::Finder,
+    /// By address and process. `None` for one that cannot be looked into.
+    outside: BTreeMap<(Address, Option<u32>), Option<Server>>,
+    failure: Option<String>,
+}
+
+impl<'a> Servers<'a> {
+    pub(crate) fn new(run: MonitoredRun<'a>) -> Self {
+        Self { run, finder: super::Finder::new(), outside: BTreeMap::new(), failure: None }
+    }
+
+    pub(crate) fn saw_connect(&mut self, caller: u32, address: Address) {
+        let server = match self.finder.find(&address, caller) {
+            Ok(None | Some(Listener::Nobody | Listener::OfTheRun)) => return,
+            Ok(Some(Listener::Hidden)) => None,
+            Ok(Some(Listener::Outside(server))) => Some(server),
+            Err(error) => {
+                self.failure.get_or_insert(format!("who listens at {address} is not known: {error}"));
+                return;
+            }
+        };
+        if self.outside.len() >= MEMORY {
+            self.failure.get_or_insert(format!("the run used more than {MEMORY} servers"));
+        } else {
+            self.outside.insert((address, server.as_ref().map(|server| server.pid)), server);
+        }
+    }
+
+    /// Whether any connection may have led to a server from outside the run.
+    pub(crate) fn reached_outside(&self) -> bool {
+        !self.outside.is_empty() || self.failure.is_some()
+    }
+
+    pub(crate) fn finish(self, evidence: &mut Evidence) {
+        for ((address, _), server) in &self.outside {
+            match server {
+                Some(server) => self.judge(address, server, evidence),
+                None => _ = evidence.services.insert(address.to_string()),
+            }
+        }
+        self.failure.into_iter().for_each(|reason| evidence.miss(reason));
+    }
+
+    fn judge(&self, address: &Address, server: &Server, evidence: &mut Evidence) {
+        let worktree = self.run.worktree;
+        let whose = |path: &Path| match worktree.foreign(path) {
+            Some(_) => worktree.forbidden(path).map_or(Whose::Nobodys, Whose::Other),
+            None if path.starts_with(&worktree.checkout.root) => Whose::Own,
+            None => Whose::Nobodys,
+        };
+        let (code, who) = (code_of(server), format!("{} (process {}) at {address}", server.name, server.pid));
+        // A program's directory says whose it is. The program itself is often a link to an interpreter of the system.
+        let role = judge::role(server, &code, |path| match whose(path) {
+            Whose::Nobodys if path.is_symlink() => path.parent().map_or(Whose::Nobodys, whose),
+            known => known,
+        });
+        log::debug!("{who} is {role:?}");
+        let stop = remedy!["kill", server.pid.to_string()];
+        match role {
+            Role::Foreign { root, sign } => {
+                let message = format!("the run talked to {who}, which runs another checkout, {}", root.display());
+                evidence
+                    .leaks
+                    .push(worktree.finding(FindingCode::ForeignServer, &sign, message).involving(&root).fix(stop));
+            }
+            Role::Own if self.reloads_by_itself(address) => {}
+            Role::Own => {
+                if let Some(edit) = self.last_edit(server, &code).filter(|edit| edit.at > server.started) {
+                    let message = format!(
+                        "the run talked to {who}, which started before {} was edited; restart it, or list it in witness.servers if it reloads by itself",
+                        worktree.name(&edit.file)
+                    );
+                    evidence.stale.push(worktree.finding(FindingCode::StaleServer, &edit.file, message).fix(stop));
+                }
+            }
+            // The server of a worktree that has been removed still answers with that worktree's code.
+            Role::Service if judge::runs_local_code(server) && !server.is_ancestor && !server.dir.exists() => {
+                evidence.miss(format!("the run talked to {who}, whose directory is gone: {}", server.dir.display()));
+            }
+            Role::Service => _ = evidence.services.insert(address.to_string()),
+        }
+    }
+
+    fn reloads_by_itself(&self, address: &Address) -> bool {
+        let worktree = self.run.worktree;
+        worktree.config.witness.servers.iter().any(|listed| match address {
+            // `localhost` is one address to a person, and two to the machine.
+            Address::Loopback(address) => listed.trim().rsplit(':').next() == Some(&address.port().to_string()),
+            Address::Unix(path) => paths::resolve(&worktree.checkout.root.join(listed)) == *path,
+            Address::Abstract(_) => *listed == address.to_string(),
+        })
+    }
+
+    /// The last edit of something that the server may have loaded.
+    fn last_edit(&self, server: &Server, code: &[PathBuf]) -> Option<Edit> {
+        let (checkout, root) = (self.run.worktree.checkout, &self.run.worktree.checkout.root);
+        // A server's log or pid file is untracked, and of a kind that the project has none of.
+        let tracked = files::tracked(checkout, |_| true).unwrap_or_else(|_| self.run.files.into());
+        let kinds: HashSet<_> = tracked.iter().map(|file| file.extension()).collect();
+        let sources =
+            self.run.files.iter().filter(|file| kinds.contains(&file.extension()) && !edits::is_test_or_document(file));
+        let sources = sources.map(|file| root.join(file)).filter(|file| !server.open_files.contains(file));
+        edits::latest(sources.chain(code.iter().filter(|file| file.starts_with(root) && file.is_file()).cloned()))
+    }
+}
+
+/// The files that a server executes: its program, its libraries, and the script or archive that it was given.
+fn code_of(server: &Server) -> Vec<PathBuf> {
+    let named = |word: &OsStr| {
+        let path = server.dir.join(word);
+        Some(paths::resolve(path.parent()?).join(path.file_name()?)).filter(|path| path.is_file())
+    };
+    let is_code = |word: &&OsString| {
+        let extension = Path::new(word).extension().unwrap_or_default();
+        languages::names(|language| language.code_extensions)
+            .chain(["jar", "rb", "php", "dll"])
+            .any(|known| extension == known)
+    };
+    let mut words = server.words.iter();
+    let program = words.next().filter(|word| word.as_encoded_bytes().contains(&b'/'));
+    // An interpreter's script need have no extension. Any other program's first file is more likely its settings.
+    let script = if judge::runs_local_code(server) { words.clone().find(|word| named(word).is_some()) } else { None };
+    let mut code = vec![server.program.clone()];
+    code.extend(program.into_iter().chain(script).chain(words.filter(is_code)).filter_map(|word| named(word)));
+    code.extend(server.libraries.iter().cloned());
+    code
+}

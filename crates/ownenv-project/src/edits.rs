@@ -1,0 +1,100 @@
+//! Which edits can make a build or a running server stale, and when they were made.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use ownenv_base::{Finding, FindingCode, paths};
+
+use crate::worktree::Worktree;
+
+/// Directories of tests and documents.
+const ASIDE_DIRECTORIES: [&str; 13] = [
+    "test",
+    "tests",
+    "__tests__",
+    "__mocks__",
+    "__snapshots__",
+    "spec",
+    "e2e",
+    "cypress",
+    "benches",
+    "doc",
+    "docs",
+    "examples",
+    ".github",
+];
+/// The extensions of the files that a compiler of native code reads.
+const NATIVE_SOURCES: [&str; 17] =
+    ["c", "cc", "cpp", "cxx", "h", "hh", "hpp", "cu", "m", "mm", "f90", "pyx", "pxd", "pxi", "rs", "gyp", "zig"];
+
+/// A file, and when it was last written.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Edit {
+    /// The time.
+    pub at: SystemTime,
+    /// The file.
+    pub file: PathBuf,
+}
+
+/// When a file was last written. For one that was deleted, it is when its directory was.
+pub fn written_at(file: &Path) -> Option<SystemTime> {
+    use std::os::unix::fs::MetadataExt;
+    let meta = file.metadata().or_else(|error| file.parent().map_or(Err(error), Path::metadata)).ok()?;
+    // An archive or a wrong clock can leave a date in the future, which no rebuild would ever catch up with.
+    let changed = SystemTime::UNIX_EPOCH + Duration::new(meta.ctime().try_into().ok()?, meta.ctime_nsec() as u32);
+    Some(meta.modified().ok()?.min(changed))
+}
+
+/// The one of these files that was written last.
+pub fn latest(files: impl IntoIterator<Item = PathBuf>) -> Option<Edit> {
+    files.into_iter().filter_map(|file| Some(Edit { at: written_at(&file)?, file })).max()
+}
+
+/// Whether a file is a test or a document, going by its path within its package.
+pub fn is_test_or_document(relative: &Path) -> bool {
+    let name = paths::name(relative).to_lowercase();
+    let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, ""));
+    let is_aside = |dir: &Path| ASIDE_DIRECTORIES.contains(&paths::name(dir));
+    relative.ancestors().skip(1).any(is_aside)
+        || ["md", "rst", "adoc", "snap"].contains(&extension)
+        || ["readme", "license", "changelog", "notes", "todo", "conftest", "test", "tests"].contains(&stem)
+        || stem.starts_with("test_")
+        || [".test", ".spec", ".stories", "_test", "_spec"].iter().any(|end| stem.ends_with(end))
+}
+
+/// Whether a file goes into a compiled extension or addon.
+pub(crate) fn is_native_source(file: &Path) -> bool {
+    let extension = file.extension().and_then(OsStr::to_str).unwrap_or_default();
+    NATIVE_SOURCES.contains(&extension) || ["Cargo.toml", "CMakeLists.txt", "meson.build"].contains(&paths::name(file))
+}
+
+/// A file's name without any of its extensions: `tax` for `tax.cpython-312-darwin.so`.
+pub(crate) fn bare_name(file: &Path) -> &str {
+    paths::name(file).split('.').next().unwrap_or_default()
+}
+
+/// The finding for a build product that is older than one of its sources.
+pub(crate) fn stale_build(worktree: &Worktree, product: &Path, source: &Path) -> Finding {
+    let message = format!(
+        "the run loaded {}, which was built before {} was edited",
+        worktree.name(product),
+        worktree.name(source)
+    );
+    worktree.finding(FindingCode::StaleBuild, product, message)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tests_and_documents_are_told_from_sources() {
+        for file in ["tests/a.c", "src/tax.test.ts", "src/test_tax.py", "README", "docs/conf.py", "src/notes.md"] {
+            assert!(is_test_or_document(file.as_ref()), "{file}");
+        }
+        for file in ["src/contest.js", "src/latest/tax.py", "CMakeLists.txt", "src/testing.rs"] {
+            assert!(!is_test_or_document(file.as_ref()), "{file}");
+        }
+    }
+}
