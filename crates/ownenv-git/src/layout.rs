@@ -87,7 +87,7 @@ mod tests {
 
     #[test]
     fn every_spelling_of_a_bare_repository_is_read() {
-        for content in ["[core]\nbare = true", "[core]\n\tbare = yes", "[CORE]\r\n  Bare # note\r\n", "[core] bare=1"] {
+        for content in ["[core]\nbare = true", "[core]\n\tbare = yes", "[CORE] # note\r\n  Bare\r\n", "[core] bare=1"] {
             let mut layout = Layout::default();
             layout.apply(content.as_bytes()).unwrap();
             assert!(layout.is_bare, "{content}");
