@@ -1,5 +1,6 @@
 //! `ownenv.toml`. What a branch must not be able to change is in git's configuration instead: see the git layer.
 
+use std::collections::BTreeMap;
 use std::path::{Component, Path};
 use std::str::FromStr;
 use std::time::Duration;
@@ -10,6 +11,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::error::{Error, ErrorCode, Result};
+use crate::process::is_variable_name;
+use crate::template::Template;
 use crate::text;
 
 /// The name of the file, at the root of a worktree.
@@ -27,6 +30,8 @@ pub struct Config {
     pub sync: Sync,
     /// What a run may use.
     pub witness: Witness,
+    /// Variables for every command in a worktree.
+    pub env: BTreeMap<String, Template>,
     /// When a worktree may be removed.
     pub cleanup: Cleanup,
 }
@@ -53,6 +58,8 @@ pub struct Sync {
     pub vendor: Option<Vec<String>>,
     /// Commands to run in the worktree after the install.
     pub setup: Vec<Vec<String>>,
+    /// Whether a new worktree starts from the compiled dependencies of another checkout. By default it does.
+    pub warm: Option<bool>,
 }
 
 /// What a run may use beside its own worktree.
@@ -62,7 +69,7 @@ pub struct Witness {
     /// Files that a run may read from other checkouts, relative to their roots.
     pub allow: Globs,
     /// This worktree's servers that reload by themselves, each as `host:port` or as the path of a unix socket.
-    pub servers: Vec<String>,
+    pub servers: Vec<Template>,
 }
 
 /// Read from the control checkout only.
@@ -101,6 +108,11 @@ impl Config {
     fn validate(&self) -> Result<(), String> {
         if self.test.iter().chain(&self.sync.setup).any(Vec::is_empty) {
             return Err("a command in `test` or `sync.setup` is empty".into());
+        }
+        if let Some(name) = self.env.keys().find(|name| !is_variable_name(name) || name.starts_with("OWNENV_")) {
+            return Err(format!(
+                "`env` cannot set {name:?}: a name is letters, digits and `_`, and does not start with OWNENV_"
+            ));
         }
         let stays_inside = |path: &&String| {
             Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))

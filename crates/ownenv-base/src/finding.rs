@@ -33,6 +33,7 @@ pub enum FindingCode {
     ForeignServer,
     StaleServer,
     StaleBuild,
+    UnsupportedProject,
 }
 
 /// An error stops a run and fails `check`. A warning does neither.

@@ -14,6 +14,7 @@ mod progress;
 mod quoting;
 mod remedy;
 pub mod store;
+pub mod template;
 pub mod text;
 pub mod threads;
 

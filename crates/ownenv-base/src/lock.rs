@@ -26,7 +26,8 @@ impl Lock {
         let (file, (waiting, taken)) = (open(path)?, mpsc::channel::<()>());
         std::thread::scope(|scope| {
             // Without a thread for it, the wait is a silent one.
-let _ = std::thread::Builder::new().spawn_scoped(scope, move || { let mut announced = own_name();
+            let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
+                let mut announced = own_name();
                 while taken.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
                     let holder = holder_of(path);
                     if holder != announced && holder != own_name() {

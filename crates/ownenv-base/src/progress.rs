@@ -5,6 +5,9 @@ pub trait Progress: Sync {
     /// Work that takes a moment has begun.
     fn step(&self, _what: &str) {}
 
+    /// ownenv has chosen something for the user, such as the test command.
+    fn announce(&self, _what: &str) {}
+
     /// Something that the user should know, though nothing is wrong.
     fn note(&self, _what: &str) {}
 

@@ -8,6 +8,7 @@
 pub mod audit;
 pub mod baseline;
 pub mod cleanup;
+pub mod env;
 mod error;
 mod finding;
 #[cfg(fuzzing)]
@@ -18,6 +19,7 @@ pub mod provision;
 pub mod receipt;
 mod repo;
 pub mod run;
+pub mod status;
 
 pub use error::{Error, Result};
 pub use finding::Finding;

@@ -4,14 +4,15 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use ownenv_base::process::{Status, Supervisor};
-use ownenv_base::{paths, threads};
+use ownenv_base::{Progress, Silent, paths, text, threads};
 use ownenv_evidence::launch::Launch;
 use ownenv_evidence::receipt::Pending;
-use ownenv_evidence::results::{Counts, Results};
+use ownenv_evidence::results::{Counts, Results, State};
 use ownenv_evidence::{Output, RunContext};
 use ownenv_git::{Record, files};
 use ownenv_project::Worktree;
 use ownenv_project::test_command::{self, TestCommand};
+use ownenv_worktree::ports;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -55,6 +56,8 @@ pub struct RunReport {
     pub findings: Vec<crate::Finding>,
     /// Null unless a test runner reported, and to the end.
     pub tests: Option<Counts>,
+    /// Why there are no counts, though a test runner began to report.
+    pub tests_note: Option<String>,
     /// Why a run that exited 0 and is proven still left no passing receipt, or why the store could not be told of any run.
     pub receipt_note: Option<String>,
     /// Projects with tests of their own, which the detected command does not run.
@@ -66,9 +69,15 @@ pub struct RunReport {
 
 /// Runs a command in the current worktree's environments. It takes over this process's signals and children.
 pub fn run(repo: &crate::Repo, options: &RunOptions) -> crate::Result<RunReport> {
+    run_with(repo, options, &Silent)
+}
+
+/// [`run`], for somebody who is to be told which command was chosen.
+pub fn run_with(repo: &crate::Repo, options: &RunOptions, progress: &dyn Progress) -> crate::Result<RunReport> {
     let (repo, checkout) = (&repo.0, repo.0.current()?);
     let files = files::visible(&checkout.root)?;
-    let worktree = Worktree::new(repo, checkout, &files)?;
+    let mut worktree = Worktree::new(repo, checkout, &files)?;
+    ports::assign(&mut worktree);
     let TestCommand { dir, words, left_out } = test_command::choose(&worktree, &options.command)?;
     let context = RunContext::new(&worktree, &files, dir, words)?;
     let mut report = RunReport {
@@ -80,6 +89,7 @@ pub fn run(repo: &crate::Repo, options: &RunOptions) -> crate::Result<RunReport>
         witness: Witness::None,
         findings: Vec::new(),
         tests: None,
+        tests_note: None,
         receipt_note: None,
         left_out,
         status: None,
@@ -101,6 +111,9 @@ pub fn run(repo: &crate::Repo, options: &RunOptions) -> crate::Result<RunReport>
         is_compared: false,
         only: &options.only,
     };
+    if options.command.is_empty() {
+        progress.announce(&format!("running `{}`", text::command_line(&context.command)));
+    }
     let mut supervisor = Supervisor::new()?;
     let outcome = launch.execute(&cleared, &mut supervisor)?;
     (report.verdict, report.reason) = outcome.verdict();
@@ -112,12 +125,20 @@ pub fn run(repo: &crate::Repo, options: &RunOptions) -> crate::Result<RunReport>
             Err(error) => Some(error.message),
         };
     }
+    let failures = outcome.results.iter().flat_map(Results::tests).filter(|(.., test)| test.state == State::Failed);
+    let explain = |message| {
+        context.projects.iter().find_map(|project| project.ecosystem().explain_failure(&worktree, project, message))
+    };
+    let hint = failures.take(50).find_map(|(.., test)| explain(&test.message));
     Ok(RunReport {
         exit_code: Some(outcome.status.code()),
+        tests_note: outcome.results.as_ref().and_then(|results| results.defect.clone()),
         status: Some(outcome.status),
         witness: outcome.witness,
         tests: outcome.results.as_ref().and_then(Results::counts),
-        findings: crate::Finding::list([outcome.evidence.leaks, outcome.evidence.stale, cleared.warnings].concat()),
+        findings: crate::Finding::list(
+            [outcome.evidence.leaks, outcome.evidence.stale, cleared.warnings, hint.into_iter().collect()].concat(),
+        ),
         ..report
     })
 }

@@ -81,6 +81,35 @@ pub fn flaky<'a>(keys: impl Iterator<Item = Key<'a>>, base_runs: &[&Results]) ->
     keys.filter(|key| shows(*key, State::Passed) && shows(*key, State::Failed)).collect()
 }
 
+/// Whether a second run of the baseline could clear a missing test: some test is new here, and may be the same one.
+pub fn may_be_renamed(changes: &BTreeMap<Key, Change>, base: &Results, here: &Results) -> bool {
+    let is_absent =
+        |(&(suite, id), change): (&Key, &Change)| *change == Change::Missing && here.get(suite, id).is_none();
+    changes.iter().any(is_absent) && here.tests().any(|(suite, id, _)| base.get(suite, id).is_none())
+}
+
+/// The tests of `base` whose titles differ from run to run, as one that holds the time does. They are absent from
+/// `again`, a second whole run of the baseline. None counts unless both `again` and `here` have as many new tests that
+/// ran in the same file, so deleting such a test still shows.
+pub fn renamed_each_run<'a>(base: &'a Results, again: &Results, here: &Results) -> Vec<Key<'a>> {
+    fn file_of<'a>((suite, id): Key<'a>) -> Key<'a> {
+        (suite, id.split([' ', ':']).next().unwrap_or(id))
+    }
+    fn only_in<'a>(one: &'a Results, other: &Results) -> BTreeMap<Key<'a>, Vec<Key<'a>>> {
+        let mut by_file = BTreeMap::<_, Vec<_>>::new();
+        for (suite, id, test) in one.tests() {
+            if test.state != State::Skipped && other.get(suite, id).is_none() {
+                by_file.entry(file_of((suite, id))).or_default().push((suite, id));
+            }
+        }
+        by_file
+    }
+    let new = [again, here].map(|side| only_in(side, base));
+    let are_replaced =
+        |(file, gone): &(Key, Vec<Key>)| new.iter().all(|new| new.get(file).is_some_and(|new| new.len() >= gone.len()));
+    only_in(base, again).into_iter().filter(are_replaced).flat_map(|(_, gone)| gone).collect()
+}
+
 /// An id as it is reported: with its suite only where another suite has the same id.
 pub fn label((suite, id): Key, sides: [&Results; 2]) -> String {
     let is_shared =

@@ -84,7 +84,7 @@ impl<'a> RunContext<'a> {
 
     /// Checks the environments and the command's tool. The inner error is a refusal.
     pub fn preflight(&self) -> Result<Result<Cleared<'_>, Vec<Finding>>> {
-        let mut findings = preflight::findings(self.worktree, &self.worktree.projects_at(&self.dir)?);
+        let mut findings = preflight::findings(self.worktree, &self.worktree.projects_needed_at(&self.dir)?);
         // In a broken environment, a missing tool is only a symptom.
         if !findings.iter().any(Finding::is_error) {
             findings

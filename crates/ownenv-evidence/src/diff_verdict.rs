@@ -41,6 +41,8 @@ pub fn judge(
         "on both sides, every test was skipped or could not be loaded".into()
     } else if failures(here) != Some(0) && base.results.counts().is_none_or(|counts| counts.passed == 0) {
         "no test passed on the baseline, so its failures excuse nothing".into()
+    } else if let Some(reason) = &here.results.cut_short {
+        format!("{reason}, here as on the baseline")
     } else if let Some(reason) = doubtful_failure(base, here, changes) {
         reason
     } else {

@@ -5,6 +5,7 @@
 
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -132,7 +133,10 @@ fn unpack(dir: &Path) -> Result<()> {
     for (name, content) in files() {
         let file = dir.join(name);
         fs_err::create_dir_all(file.parent().unwrap_or(dir))?;
-        fs_err::write(file, content)?;
+        fs_err::write(&file, content)?;
+        if content.starts_with("#!") {
+            fs_err::set_permissions(file, PermissionsExt::from_mode(0o755))?;
+        }
     }
     Ok(())
 }

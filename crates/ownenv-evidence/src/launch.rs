@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use ownenv_base::process::{self, Cmd, Status, Supervisor};
+use ownenv_base::process::{self, Cmd, Status, Supervisor, Variables};
 use ownenv_base::{Error, ErrorCode, Result};
 
 use crate::context::{Cleared, RunContext};
@@ -55,11 +55,10 @@ impl Launch<'_> {
     /// Runs the command to its end.
     pub fn execute(&self, cleared: &Cleared, supervisor: &mut Supervisor) -> Result<Outcome> {
         let context = cleared.context;
-        let program = find_program(context)?;
         let hooks = Hooks::install()?;
         let request = runners::Request { context, hooks: &hooks, is_compared: self.is_compared, only: self.only };
         let plan = runners::plan(&request, self.junit)?;
-        let mut streams = Streams::open(self.output, plan.reads_output)?;
+        let mut streams = Streams::open(self.output, plan.reads_output, plan.translate.map(|make| make()))?;
         let mut observer = Observer::new(context, &hooks)?;
 
         let mut run_under = |witness: &dyn Witness, observer: &mut Observer| {
@@ -67,18 +66,21 @@ impl Launch<'_> {
             hooks.announce(&mut variables, plan.tests_start_runners);
             witness.prepare(&hooks)?;
             observer.load_hooks(&mut variables, witness.needs_hooks());
+            // After the hooks, since one of them may stand in front of the program.
+            let program = find_program(context, &variables)?;
             let mut spawn = || {
                 let [stdin, stdout, stderr] = streams.take_stdio();
                 let command = Cmd::new(&program).named(&plan.command[0]).args(&plan.command[1..]);
                 command.dir(&context.dir).variables(&variables).streams(stdin, stdout, stderr).start()
             };
-            Ok::<_, Error>(witness.observe(&mut spawn, &mut |child| supervisor.wait(child), observer))
+            let observed = witness.observe(&mut spawn, &mut |child| supervisor.wait(child), observer);
+            Ok::<_, Error>(observed.map(|status| status.map_err(|error| cannot_execute(&program, error))))
         };
         let mut witnesses = self.witness.in_order().iter();
         let (witness, status) = loop {
             let witness = *witnesses.next().expect("the last witness of each choice is always available");
             match run_under(witness, &mut observer)? {
-                Ok(status) => break (witness, status.map_err(|error| cannot_execute(&program, error))?),
+                Ok(status) => break (witness, status?),
                 Err(reason) => observer.note_unavailable(reason.to_string()),
             }
         };
@@ -95,12 +97,12 @@ impl Launch<'_> {
     }
 }
 
-fn find_program(context: &RunContext) -> Result<PathBuf> {
+fn find_program(context: &RunContext, variables: &Variables) -> Result<PathBuf> {
     let name = &context.command[0];
     if name.as_encoded_bytes().contains(&b'/') {
         return Ok(context.dir.join(name));
     }
-    process::which(name, &context.variables).ok_or_else(|| cannot_execute(name.as_ref(), ErrorKind::NotFound.into()))
+    process::which(name, variables).ok_or_else(|| cannot_execute(name.as_ref(), ErrorKind::NotFound.into()))
 }
 
 fn cannot_execute(program: &Path, cause: io::Error) -> Error {

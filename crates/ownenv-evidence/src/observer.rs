@@ -40,8 +40,9 @@ pub(crate) struct Observer<'a> {
 
 impl<'a> Observer<'a> {
     pub(crate) fn new(context: &'a RunContext, hooks: &'a Hooks) -> Result<Self> {
-        let RunContext { worktree, files, projects, .. } = context;
+        let RunContext { worktree, files, projects, command, .. } = context;
         let run = MonitoredRun {
+            command,
             worktree,
             projects,
             files,

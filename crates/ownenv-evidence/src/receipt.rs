@@ -253,17 +253,38 @@ pub struct Unverified {
     pub changes: BTreeMap<PathBuf, &'static str>,
 }
 
+/// The digest of the worktree's content as it is now, which a receipt calls its `tree`.
+pub fn content_digest(context: &RunContext) -> Result<String> {
+    Ok(Keys(context).content()?.digest())
+}
+
 /// The passing receipt of exactly this run, on the content and the environment as they are now.
 pub fn find(context: &RunContext) -> Result<Result<Receipt, Unverified>> {
     let (keys, store) = (Keys(context), &context.worktree.repo.store);
     let content = keys.content()?;
     let tree = content.digest();
-    let [file, plain] = keys.files(&tree, &keys.environment()?);
+    Ok(find_for(context, &tree)?.map_err(|unverified| {
+        match (unverified.reason, Content::load(store, &keys.last_pass())) {
+            (Reason::NoReceipt, last) if last.digest() == tree => {
+                Unverified { reason: Reason::EnvironmentChanged, ..unverified }
+            }
+            (Reason::NoReceipt, last) if last != Content::default() => {
+                Unverified { reason: Reason::ContentChanged, changes: content.changes_since(&last) }
+            }
+            _ => unverified,
+        }
+    }))
+}
+
+/// [`find`], where the digest of the content is known. It does not say what has changed since an earlier run.
+pub fn find_for(context: &RunContext, tree: &str) -> Result<Result<Receipt, Unverified>> {
+    let (keys, store) = (Keys(context), &context.worktree.repo.store);
+    let [file, plain] = keys.files(tree, &keys.environment()?);
     let (reason, changes) = match store.read::<Stored>(&file)?.or_else(|| first_release_receipt(store, &plain)) {
         Some(Stored { passing: true, receipt, dependencies }) => {
             let Dependencies { inputs, variables } = dependencies.unwrap_or_default();
             let now: BTreeMap<_, _> = keys
-                .inputs(&inputs.iter().map(|(name, _)| name.to_path_buf()).collect::<Vec<_>>(), &tree)?
+                .inputs(&inputs.iter().map(|(name, _)| name.to_path_buf()).collect::<Vec<_>>(), tree)?
                 .into_iter()
                 .collect();
             let changed = inputs.into_iter().filter(|(name, digest)| now.get(name) != Some(digest));
@@ -279,11 +300,7 @@ pub fn find(context: &RunContext) -> Result<Result<Receipt, Unverified>> {
             }
         }
         Some(_) => (Reason::NotPassing, BTreeMap::new()),
-        None => match Content::load(store, &keys.last_pass()) {
-            last if last == Content::default() => (Reason::NoReceipt, BTreeMap::new()),
-            last if last.digest() == tree => (Reason::EnvironmentChanged, BTreeMap::new()),
-            last => (Reason::ContentChanged, content.changes_since(&last)),
-        },
+        None => (Reason::NoReceipt, BTreeMap::new()),
     };
     log::debug!("no passing receipt for the content {tree}: {reason:?}");
     Ok(Err(Unverified { reason, changes }))

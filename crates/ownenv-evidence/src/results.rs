@@ -53,6 +53,9 @@ pub struct Results {
     pub unnamed: Counts,
     /// Why these are not the results of a whole run.
     pub defect: Option<String>,
+    /// Why some tests did not run, though the report is whole. A failure before them has stopped them.
+    #[serde(default)]
+    pub cut_short: Option<String>,
     /// The runners' processes, where they reported through a hook. Any other report may have come out of a container.
     #[serde(skip)]
     pub processes: Vec<u32>,
@@ -98,6 +101,13 @@ impl Results {
     /// Marks the results as not those of a whole run. The first reason stays.
     pub(crate) fn spoil(&mut self, defect: impl ToString) {
         self.defect.get_or_insert(defect.to_string());
+    }
+
+    /// Adds what another runner of the same command has reported.
+    pub(crate) fn merged(mut self, other: Self) -> Self {
+        other.tests().for_each(|(suite, id, test)| self.add(suite, id.into(), test.state, &test.message));
+        self.processes.extend(other.processes);
+        Self { defect: self.defect.or(other.defect), cut_short: self.cut_short.or(other.cut_short), ..self }
     }
 
     /// `None` unless the report is whole.

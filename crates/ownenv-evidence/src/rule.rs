@@ -8,8 +8,8 @@ use ownenv_base::paths;
 use ownenv_project::languages;
 
 /// Files that tools look for in every directory up to the root of the file system, beside those of each language.
-const SEARCHED_UPWARD: [&str; 8] =
-    [".gitignore", ".ignore", ".gitattributes", ".editorconfig", ".tool-versions", "go.mod", "go.work", "ownenv.toml"];
+const SEARCHED_UPWARD: [&str; 6] =
+    [".gitignore", ".ignore", ".gitattributes", ".editorconfig", ".tool-versions", "ownenv.toml"];
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Ruling {

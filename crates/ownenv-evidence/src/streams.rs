@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Read, Seek};
 use std::os::fd::AsFd;
 use std::process::Stdio;
 
-use ownenv_base::process::Tee;
+use ownenv_base::process::{Tee, Translate};
 use ownenv_base::text;
 
 /// Where the command's output goes.
@@ -29,7 +29,8 @@ pub(crate) struct Streams {
 
 impl Streams {
     /// `is_read` says that the runner's results are in the output, so a copy is kept even while it is shown.
-    pub(crate) fn open(output: Output, is_read: bool) -> io::Result<Self> {
+    /// `translate` makes its stdout readable.
+    pub(crate) fn open(output: Output, is_read: bool, translate: Option<Translate>) -> io::Result<Self> {
         let shown = || {
             let (stdout, stderr) = (io::stdout(), io::stderr());
             let first = if output == Output::Untouched { stdout.as_fd() } else { stderr.as_fd() };
@@ -52,7 +53,7 @@ impl Streams {
             });
         }
         let [stdout, stderr] = shown()?;
-        let [(first, out), (second, err)] = [Tee::start(stdout, out)?, Tee::start(stderr, err)?];
+        let [(first, out), (second, err)] = [Tee::start(stdout, out, translate)?, Tee::start(stderr, err, None)?];
         Ok(Self {
             stdio: Some([Stdio::inherit(), out.into(), err.into()]),
             tees: vec![first, second],

@@ -9,7 +9,7 @@ use ownenv_project::languages;
 use crate::context::RunContext;
 
 /// What the toolchains heed that ownenv has no language for.
-const HEEDED_BY_OTHERS: [&str; 3] = ["GOFLAGS", "GOEXPERIMENT", "RUBYOPT"];
+const HEEDED_BY_OTHERS: [&str; 1] = ["RUBYOPT"];
 
 /// For the languages of the run's projects, or for all if it has none. `None` if no such variable is set.
 pub(crate) fn of_projects(context: &RunContext) -> Option<String> {

@@ -8,6 +8,7 @@
 
 mod bases;
 mod checkout;
+mod distance;
 pub mod files;
 pub mod filters;
 pub mod forge;
@@ -29,9 +30,10 @@ mod storage;
 mod walk;
 
 pub use checkout::{Checkout, Head};
+pub use distance::Distance;
 pub use identity::{OwnLock, WorktreeId};
 
-pub use record::{InstalledFile, Kind, Record, Restored};
+pub use record::{FailedInstall, InstalledFile, Kind, Record, Restored};
 
 pub use repo::{Owner, Ref, Repo};
 pub use settings::Settings;

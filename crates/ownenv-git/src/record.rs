@@ -50,12 +50,24 @@ pub struct Record {
     pub pull_request: Option<u64>,
     /// It holds a fork's code, which nobody has vouched for.
     pub untrusted: bool,
-    /// An install began and has not succeeded.
+    /// A `sync` began and did not come to its end, or its set-up commands failed.
     pub installing: bool,
     /// Asked for on the command line, and installed by every later `sync` too.
     pub extras: Vec<String>,
     /// The dependency groups, likewise.
     pub groups: Vec<String>,
+    /// Every extra is installed.
+    pub all_extras: bool,
+    /// Every dependency group is installed.
+    pub all_groups: bool,
+    /// Packages that no manifest declares, from `sync --with`.
+    pub packages: Vec<String>,
+    /// The projects whose last install failed.
+    pub failed_installs: Vec<FailedInstall>,
+    /// The first of its ports.
+    pub port: Option<u16>,
+    /// Its name, for such things as a database of its own.
+    pub name: Option<String>,
     /// When ownenv last worked in it.
     pub last_used_at: Option<Timestamp>,
     /// The `new` that made it has not come to its end.
@@ -64,6 +76,15 @@ pub struct Record {
     pub restored: Option<Restored>,
     /// What ownenv's own installs left among its untracked files.
     pub installed_files: Vec<InstalledFile>,
+}
+
+/// An install that failed in one project, and so says nothing about the others.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FailedInstall {
+    /// The project's manifest, relative to the worktree.
+    pub manifest: Exact,
+    /// The install before it had failed too, so trying again will not do.
+    pub is_repeated: bool,
 }
 
 /// A restore of a worktree.

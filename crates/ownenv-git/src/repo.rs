@@ -243,6 +243,16 @@ impl Repo {
         Ok(self.refs()?.get(full_name).map(|found| &found.commit))
     }
 
+    /// The trees of some commits, in one call of git.
+    pub fn trees_of<'a>(
+        &self,
+        commits: impl Iterator<Item = &'a CommitId> + Clone,
+    ) -> Result<HashMap<CommitId, String>> {
+        let questions: String = commits.clone().map(|commit| format!("{commit}^{{tree}}\n")).collect();
+        let answers = self.git().args(["cat-file", "--batch-check=%(objectname)"]).input(questions).text()?;
+        Ok(commits.cloned().zip(answers.lines().map(Into::into)).collect())
+    }
+
     /// The commit that a revision names, from the current worktree's point of view.
     pub fn commit(&self, revision: &str) -> Result<Option<CommitId>> {
         let revision = format!("{revision}^{{commit}}");

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use gix_index::entry::{Flags, Mode};
 use ownenv_base::process::Cmd;
-use ownenv_base::{Result, paths};
+use ownenv_base::{Result, paths, store};
 
 use crate::walk::{Tracked, Walk};
 use crate::{files, filters, ignore, layout, program};
@@ -29,6 +29,9 @@ pub struct Survey {
     pub submodules: Vec<PathBuf>,
     /// The outermost files and directories that git does not track, ignored or not.
     pub others: Vec<PathBuf>,
+    /// A digest of each tracked file's inode and change time, if the worktree is clean and has no submodule. As long as
+    /// it stays the same, so does the content.
+    pub stamp: Option<String>,
 }
 
 /// `tree` is that of HEAD, if the caller knows it.
@@ -57,8 +60,9 @@ pub fn survey(root: &Path, git_dir: &Path, tree: Option<&str>) -> Result<Survey>
     let cached_tree =
         index.as_ref().and_then(|index| index.tree()).filter(|cached| cached.num_entries == Some(tracked.len() as u32));
     let mut is_untouched = cached_tree.is_some_and(|cached| Some(&*cached.id.to_string()) == tree);
+    let mut stamps = Vec::new();
     let walk = Walk::over(root, &tracked, &mut |entries, file| {
-        is_untouched = is_untouched && entries.len() == 1 && is_as_indexed(&entries[0], file, written)?;
+        is_untouched = is_untouched && entries.len() == 1 && is_as_indexed(&entries[0], file, written, &mut stamps)?;
         Ok(())
     })?;
 
@@ -81,6 +85,9 @@ pub fn survey(root: &Path, git_dir: &Path, tree: Option<&str>) -> Result<Survey>
         let named = if doubtful.len() <= PATHSPEC_LIMIT { doubtful } else { Vec::new() };
         found.untracked = program::nul_separated(&list.args(named).stdout()?).map(path_of).collect();
     }
+    if is_untouched && !walk.misses_one && found.untracked.is_empty() && walk.submodules.is_empty() {
+        found.stamp = Some(store::digest([tree.unwrap_or_default().as_bytes(), &stamps]));
+    }
     found.others = walk.others;
     for name in walk.submodules {
         let dir = root.join(&name);
@@ -101,7 +108,12 @@ pub fn survey(root: &Path, git_dir: &Path, tree: Option<&str>) -> Result<Survey>
     Ok(found)
 }
 
-fn is_as_indexed(tracked: &Tracked, file: &fs_err::DirEntry, index_written: (u32, u32)) -> Result<bool> {
+fn is_as_indexed(
+    tracked: &Tracked,
+    file: &fs_err::DirEntry,
+    index_written: (u32, u32),
+    stamps: &mut Vec<u8>,
+) -> Result<bool> {
     let Some(entry) = tracked.entry.filter(|entry| !entry.flags.intersects(Flags::INTENT_TO_ADD | Flags::STAGE_MASK))
     else {
         return Ok(false);
@@ -110,6 +122,7 @@ fn is_as_indexed(tracked: &Tracked, file: &fs_err::DirEntry, index_written: (u32
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
         meta => meta?,
     };
+    stamps.extend([meta.ino().cast_signed(), meta.ctime(), meta.ctime_nsec()].into_iter().flat_map(i64::to_le_bytes));
     let mode = match meta.mode() & 0o170100 {
         0o100000 => Mode::FILE,
         0o100100 => Mode::FILE_EXECUTABLE,

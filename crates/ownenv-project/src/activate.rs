@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use ownenv_base::paths;
 use ownenv_base::process::{self, Variables};
+use ownenv_git::Record;
 use ownenv_git::program::REDIRECTING_VARIABLES;
 
 use crate::ecosystem::Ecosystem;
@@ -65,6 +66,15 @@ pub fn for_install(worktree: &Worktree) -> Variables {
 /// The variables for a command in `dir` that is to use the environments of these projects.
 pub fn for_run(worktree: &Worktree, projects: &[&Project], dir: &Path, mut variables: Variables) -> Variables {
     drop_foreign(worktree, &mut variables);
+    let Record { port, name, .. } = &worktree.record;
+    let own =
+        [("OWNENV_PORT", port.map(|port| port.to_string().into())), ("OWNENV_NAME", name.clone().map(OsString::from))];
+    let configured = worktree.config.env.iter().map(|(name, template)| (name.as_str(), worktree.fill(template)));
+    for (name, value) in own.into_iter().chain(configured) {
+        // One that cannot be filled in must not keep the value of the worktree that the shell was in before.
+        variables.remove(OsStr::new(name));
+        variables.extend(value.map(|value| (name.into(), value)));
+    }
     for project in projects.iter().rev() {
         project.ecosystem().correct_variables(worktree, project, &mut variables);
     }

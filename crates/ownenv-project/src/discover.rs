@@ -68,7 +68,9 @@ impl<'a> Worktree<'a> {
             Some(outer) if is_member => return outer.members.push(manifest),
             outer => outer.is_some(),
         };
-        let manager = choose_manager(ecosystem, &manifest);
+        let in_primary = self.repo.primary().map(|primary| primary.root.join(relative));
+        let dirs: Vec<_> = std::iter::once(dir.clone()).chain(in_primary).collect();
+        let manager = choose_manager(ecosystem, &manifest, &dirs);
         let (toolchain, lock_files, environment) = (manager.name(), manager.lock_files(), manager.environment(&dir));
         let project = Project { language, toolchain, lock_files, manifest, members: Vec::new(), environment };
         // Inside another project, it takes a lock file or an environment. Most are path dependencies or helper scripts.
@@ -107,15 +109,16 @@ fn language_of(file: &[u8]) -> Option<usize> {
     MANIFESTS.iter().find(|(manifest, _)| manifest.as_bytes() == name).map(|(_, language)| *language)
 }
 
-fn is_aside(dir: &Path) -> bool {
+/// Whether a directory holds test data, an example or a docs build, going by its path in the worktree.
+pub(crate) fn is_aside(dir: &Path) -> bool {
     dir.iter().map(|part| part.to_string_lossy().to_lowercase()).any(|part| {
         part.starts_with('.') || part.contains("{{") || SIDE_DIRECTORIES.split(' ').any(|name| name == part)
     })
 }
 
 /// A lock file decides. Among several, or with none, the manifest does.
-fn choose_manager(ecosystem: &dyn Ecosystem, manifest: &Manifest) -> &'static dyn PackageManager {
-    let managers = || ecosystem.managers().iter().copied();
+fn choose_manager(ecosystem: &dyn Ecosystem, manifest: &Manifest, dirs: &[PathBuf]) -> &'static dyn PackageManager {
+    let managers = || ecosystem.managers().iter().copied().filter(|manager| !manager.gives_way(manifest, dirs));
     let locked =
         |manager: &&dyn PackageManager| manager.lock_files().iter().any(|name| manifest.dir.join(name).is_file());
     let named = |manager: &&dyn PackageManager| manager.is_named_by(manifest);

@@ -118,17 +118,27 @@ pub trait Ecosystem: Sync {
     }
 
     /// What puts a tool into the environment.
-    fn tool_remedy(
-        &self,
-        worktree: &Worktree,
-        _project: &Project,
-        _manager: &dyn PackageManager,
-        _tool: &str,
-    ) -> Remedy {
+    fn tool_remedy(&self, worktree: &Worktree, _project: &Project, _tool: &str) -> Remedy {
         Remedy::sync(&worktree.checkout.root)
     }
 
+    /// What the environment lacks, going by the message that a test failed with.
+    fn explain_failure(&self, _worktree: &Worktree, _project: &Project, _message: &str) -> Option<Finding> {
+        None
+    }
+
     // Install
+
+    /// Whether `sync --with` can add this package.
+    fn can_add(&self, _package: &str) -> bool {
+        false
+    }
+
+    /// Fills an empty build directory with the compiled dependencies of the same project in another checkout, whose
+    /// directory is `source`. Says whether there were any to take.
+    fn warm_up(&self, _project: &Project, _source: &Path) -> Result<bool> {
+        Ok(false)
+    }
 
     /// Whether an environment with this finding has to be replaced, since an install would not mend it.
     fn is_beyond_repair(&self, code: FindingCode) -> bool {

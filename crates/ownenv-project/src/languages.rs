@@ -8,10 +8,10 @@ use crate::conventions::Conventions;
 use crate::ecosystem::Ecosystem;
 use crate::manager::PackageManager;
 use crate::project::Project;
-use crate::{node, python, rust};
+use crate::{go, node, python, rust};
 
 /// Every language that ownenv knows.
-pub const ALL: [&dyn Ecosystem; 3] = [&python::Python, &node::Node, &rust::Rust];
+pub const ALL: [&dyn Ecosystem; 4] = [&python::Python, &node::Node, &rust::Rust, &go::Go];
 
 /// One kind of name, from every language.
 pub fn names(kind: fn(&Conventions) -> &'static [&'static str]) -> impl Iterator<Item = &'static str> + Clone {

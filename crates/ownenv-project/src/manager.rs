@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use ownenv_base::process::{self, Cmd, Variables};
-use ownenv_base::{Error, Finding, Progress, Remedy, Result};
+use ownenv_base::{Error, Finding, Progress, Result};
 
-use crate::manifest::{self, DEVELOPMENT, Manifest};
+use crate::manifest::Manifest;
 use crate::project::Project;
 use crate::worktree::Worktree;
 
@@ -20,6 +20,12 @@ pub trait PackageManager: Sync {
     /// Whether a manifest that has no lock file beside it asks for this manager.
     fn is_named_by(&self, manifest: &Manifest) -> bool {
         manifest.names_tool(self.name())
+    }
+
+    /// Whether it leaves a project to the next manager, though the project has its files. Many projects have those for
+    /// some of their users only. `dirs` are the project's directory here, and then in the primary checkout.
+    fn gives_way(&self, _manifest: &Manifest, _dirs: &[PathBuf]) -> bool {
+        false
     }
 
     /// Where the environment of the project in `dir` is, or would be made.
@@ -46,13 +52,28 @@ pub trait PackageManager: Sync {
     /// What is wrong with an environment that exists and is not a link to another's. Reads files and nothing else.
     fn inspect(&self, worktree: &Worktree, project: &Project) -> Result<Vec<Finding>>;
 
-    /// Declares a package that the tests need, without installing it. It runs in the project's directory.
-    fn add_for_development(&self, _package: &str) -> Option<Remedy> {
+    /// Whether an install brings an environment that is out of date in line. If not, the environment is replaced.
+    fn updates_in_place(&self) -> bool {
+        true
+    }
+
+    /// Runs the script named `test` in a `package.json`.
+    fn test_script(&self) -> Vec<&'static str> {
+        vec![self.name(), "test"]
+    }
+
+    /// The command of a task for the tests, where the project has declared one to this manager.
+    fn test_task(&self, _project: &Project) -> Option<Vec<String>> {
         None
     }
 
     /// Runs the tests of every member of a workspace that has no tests of its own.
-    fn test_members(&self) -> Option<&'static [&'static str]> {
+    fn test_members(&self, _project: &Project) -> Option<&'static [&'static str]> {
+        None
+    }
+
+    /// The test runner that comes with it.
+    fn own_test_runner(&self) -> Option<&'static [&'static str]> {
         None
     }
 }
@@ -84,35 +105,4 @@ impl Install<'_> {
     pub fn run(&self, command: Cmd) -> Result<()> {
         command.run_shown(self.progress)
     }
-
-    /// The extras to install.
-    pub fn extras(&self) -> Vec<String> {
-        let declared = self.project.manifests().flat_map(|manifest| &manifest.extras);
-        choose(declared, self.worktree.config.sync.extras.as_deref(), &self.worktree.record.extras)
-    }
-
-    /// The dependency groups to install.
-    pub fn groups(&self) -> Vec<String> {
-        let declared = self.project.manifests().flat_map(|manifest| &manifest.groups);
-        choose(declared, self.worktree.config.sync.groups.as_deref(), &self.worktree.record.groups)
-    }
-}
-
-/// Those of a project's extras or groups that are wanted. A name may be meant for another project of the worktree.
-fn choose<'a>(
-    declared: impl Iterator<Item = &'a String>,
-    configured: Option<&[String]>,
-    asked: &[String],
-) -> Vec<String> {
-    let among = |names: &[String], name: &str| names.iter().any(|other| manifest::normalize(other) == name);
-    let mut chosen: Vec<_> = declared
-        .filter(|name| {
-            let name = manifest::normalize(name);
-            among(asked, &name) || configured.map_or(DEVELOPMENT.contains(&&*name), |names| among(names, &name))
-        })
-        .cloned()
-        .collect();
-    chosen.sort();
-    chosen.dedup();
-    chosen
 }

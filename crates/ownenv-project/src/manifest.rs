@@ -30,6 +30,8 @@ pub struct Manifest {
     pub extras: Vec<String>,
     /// The names of its dependency groups.
     pub groups: Vec<String>,
+    /// Sets of extras and groups of which only one can be installed at a time.
+    pub conflicts: Vec<Vec<Scope>>,
     /// The dependencies that it takes from a path.
     pub path_sources: Vec<PathSource>,
     /// Its members, if it is the root of a workspace.
@@ -88,6 +90,14 @@ pub struct Workspace {
     exclude: Globs,
 }
 
+impl Requirement {
+    /// One that holds on every platform, and that an installer reads from its file by itself.
+    pub fn plain(name: &str, versions: &str, scope: Scope) -> Self {
+        let (name, text, versions) = (name.into(), String::new(), versions.into());
+        Self { name, text, versions, is_conditional: false, marker: None, scope }
+    }
+}
+
 impl Manifest {
     /// One that declares nothing yet.
     pub fn new(file: PathBuf) -> Self {
@@ -103,6 +113,7 @@ impl Manifest {
             opaque_files: Vec::new(),
             extras: Vec::new(),
             groups: Vec::new(),
+            conflicts: Vec::new(),
             path_sources: Vec::new(),
             workspace: None,
             requires_interpreter: None,

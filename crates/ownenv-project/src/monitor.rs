@@ -18,6 +18,8 @@ pub struct MonitoredRun<'a> {
     pub worktree: &'a Worktree<'a>,
     /// The projects whose environments it gets, of every language.
     pub projects: &'a [&'a Project],
+    /// The program and its arguments.
+    pub command: &'a [OsString],
     /// The files that git sees in the worktree, sorted.
     pub files: &'a [PathBuf],
     /// Where the [hooks](crate::Conventions::hooks) of all languages have been unpacked.

@@ -7,6 +7,7 @@ use std::path::Path;
 use ownenv_base::{Finding, FindingCode, Remedy, paths};
 
 use crate::project::Project;
+use crate::siblings;
 use crate::worktree::Worktree;
 
 /// What is wrong with these projects of a worktree, the gravest first.
@@ -18,7 +19,7 @@ pub fn findings(worktree: &Worktree, projects: &[&Project]) -> Vec<Finding> {
     }
     let mut findings: Vec<_> = projects
         .iter()
-        .flat_map(|project| environment(worktree, project).into_iter().chain(sources(worktree, project)))
+        .flat_map(|project| after_last_install(worktree, project).into_iter().chain(sources(worktree, project)))
         .collect();
     if worktree.record.installing && !findings.iter().any(Finding::is_error) {
         let path = projects.first().map_or(root, |project| &project.environment);
@@ -34,6 +35,21 @@ pub fn findings(worktree: &Worktree, projects: &[&Project]) -> Vec<Finding> {
         root.display(),
         findings.iter().map(|finding| finding.code).collect::<Vec<_>>()
     );
+    findings
+}
+
+/// A failed install may leave an environment that looks whole.
+fn after_last_install(worktree: &Worktree, project: &Project) -> Vec<Finding> {
+    let mut findings = environment(worktree, project);
+    if worktree.failed_install(project).is_some() {
+        if !findings.iter().any(Finding::is_error) {
+            let message = format!("the last install from {} failed", worktree.name(&project.manifest.file));
+            findings.push(worktree.finding(FindingCode::EnvIncomplete, &project.environment, message));
+        }
+        for finding in findings.iter_mut().filter(|finding| finding.remedy == Remedy::sync(&worktree.checkout.root)) {
+            finding.remedy = worktree.after_failed_install(project);
+        }
+    }
     findings
 }
 
@@ -101,12 +117,17 @@ fn sources(worktree: &Worktree, project: &Project) -> Vec<Finding> {
         } else if !real.exists() {
             let is_on_offer =
                 worktree.repo.control().is_some_and(|control| control.root.join(paths::relative(path, root)).exists());
-            match (is_on_offer && !leaves_by_name, is_conditional) {
+            match (is_on_offer && (!leaves_by_name || siblings::link_for(worktree, path).is_some()), is_conditional) {
                 (true, _) => finding("does not exist in this worktree".into()),
                 (false, false) => finding("does not exist".into()).fix(Remedy::edit(file)),
                 (false, true) => continue,
             }
-        } else if is_relative && leaves_by_name && !worktree.checkout.is_primary && !is_conditional {
+        } else if is_relative
+            && leaves_by_name
+            && !worktree.checkout.is_primary
+            && !is_conditional
+            && !siblings::is_linked(worktree, path)
+        {
             finding(format!("lies outside this worktree, at {}", real.display())).fix(Remedy::edit(file)).warning()
         } else {
             continue;

@@ -24,10 +24,16 @@ fn has_make_target(root: &Path) -> bool {
 
 /// The given command here, the configured one at the root, or a project's own in that project.
 pub fn choose(worktree: &Worktree, given: &[OsString]) -> Result<TestCommand> {
-    let (cwd, root) = (&worktree.repo.cwd, &worktree.checkout.root);
-    if !given.is_empty() {
-        return Ok(TestCommand { dir: cwd.clone(), words: given.into(), left_out: Vec::new() });
+    let cwd = &worktree.repo.cwd;
+    match given {
+        [] => choose_in(worktree, cwd),
+        _ => Ok(TestCommand { dir: cwd.clone(), words: given.into(), left_out: Vec::new() }),
     }
+}
+
+/// The default command for somebody in the directory `cwd`.
+pub fn choose_in(worktree: &Worktree, cwd: &Path) -> Result<TestCommand> {
+    let root = &worktree.checkout.root;
     let command = |dir: &Path, words: &[String]| TestCommand {
         dir: dir.into(),
         words: words.iter().map(Into::into).collect(),
@@ -39,14 +45,16 @@ pub fn choose(worktree: &Worktree, given: &[OsString]) -> Result<TestCommand> {
     let projects = worktree.projects_at(cwd)?;
     let testable: Vec<_> =
         projects.into_iter().filter_map(|project| Some((project, project.test_command()?))).collect();
-    let around = testable.iter().find(|(project, _)| cwd.starts_with(project.dir()));
+    let holding =
+        testable.iter().find(|(project, _)| project.members.iter().any(|member| cwd.starts_with(&member.dir)));
+    let around = holding.or(testable.iter().find(|(project, _)| cwd.starts_with(project.dir())));
     match (around, &testable[..]) {
         (Some((chosen, words)), _) | (None, [(chosen, words)]) => {
             let others = testable.iter().filter(|(project, _)| !std::ptr::eq(*project, *chosen));
             let left_out = others.map(|(project, _)| worktree.name(&project.manifest.file)).collect();
             Ok(TestCommand { left_out, ..command(chosen.dir(), words) })
         }
-        (None, []) if root.join("go.mod").exists() => Ok(command(root, &["go", "test", "./..."].map(String::from))),
+
         (None, []) if has_make_target(root) => Ok(command(root, &["make", "test"].map(String::from))),
         (None, []) => {
             Err(Error::usage(format!("no test command was found: give one, or set `test` in {}", config::FILE_NAME)))

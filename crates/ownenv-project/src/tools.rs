@@ -57,7 +57,7 @@ pub fn missing(worktree: &Worktree, project: &Project, tool: &str, instead: Opti
         (false, Some(other)) => format!("{tool} is not in {environment}, and falls through to {}", other.display()),
         (_, None) => format!("{tool} is not in {environment}"),
     };
-    let remedy = ecosystem.tool_remedy(worktree, project, project.manager(), tool);
+    let remedy = ecosystem.tool_remedy(worktree, project, tool);
     let finding = worktree.finding(FindingCode::ToolMissing, &path, message).fix(remedy);
     Finding { other_checkout: instead.and_then(|other| worktree.foreign(other.parent()?)), ..finding }
 }

@@ -1,12 +1,14 @@
 //! One worktree with its settings and projects, and the findings that every language words alike.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use ownenv_base::config::Config;
+use ownenv_base::template::Template;
 use ownenv_base::{Error, Finding, FindingCode, Remedy, Result, paths, text};
-use ownenv_git::{Checkout, Record, Repo};
+use ownenv_git::{Checkout, FailedInstall, Record, Repo};
 
 use crate::project::Project;
 
@@ -44,6 +46,33 @@ impl<'a> Worktree<'a> {
         }
     }
 
+    /// Those of [`Self::projects_at`] that have to be sound for a command in `dir`. In a member of one workspace, the
+    /// state of another that shares its root does not matter.
+    pub fn projects_needed_at(&self, dir: &Path) -> Result<Vec<&Project>> {
+        let mut projects = self.projects_at(dir)?;
+        let holds = |project: &&Project| project.members.iter().any(|member| dir.starts_with(&member.dir));
+        if projects.iter().any(holds) {
+            let outermost = projects.first().map(|project| project.dir());
+            projects.retain(|project| holds(project) || Some(project.dir()) != outermost);
+        }
+        Ok(projects)
+    }
+
+    /// The failure of a project's last install, if that failed.
+    pub fn failed_install(&self, project: &Project) -> Option<&FailedInstall> {
+        let manifest = paths::relative(&project.manifest.file, &self.checkout.root);
+        self.record.failed_installs.iter().find(|failed| *failed.manifest == *manifest)
+    }
+
+    /// What to type after a failed install. Once it has failed twice, the same again will not do.
+    pub fn after_failed_install(&self, project: &Project) -> Remedy {
+        let sync = Remedy::sync(&self.checkout.root);
+        match self.failed_install(project) {
+            Some(failed) if failed.is_repeated => Remedy::edit(&project.manifest.file).then(sync),
+            _ => sync,
+        }
+    }
+
     /// The other checkout that a path leads into.
     pub fn foreign(&self, path: &Path) -> Option<PathBuf> {
         self.repo.foreign_owner(path, self.checkout)
@@ -60,6 +89,17 @@ impl<'a> Worktree<'a> {
         let in_environment = |project: &&Project| program.starts_with(paths::resolve(&project.environment));
         program.starts_with(&self.checkout.root) && program.parent().is_some_and(|dir| self.foreign(dir).is_none())
             || projects.iter().any(in_environment)
+    }
+
+    /// A value of `ownenv.toml`, with this worktree's ports, name and root. `None` if it has no ports yet.
+    pub fn fill(&self, template: &Template) -> Option<OsString> {
+        template.fill(self.record.port, self.record.name.as_deref(), &self.checkout.root)
+    }
+
+    /// Makes it a baseline of `model`, whose `[env]` it gets too: a branch that adds a variable has not fixed a test.
+    pub fn following(mut self, model: &Worktree<'a>) -> Self {
+        self.config.env.extend(model.config.env.clone());
+        Self { model: Some(model.checkout), ..self }
     }
 
     /// A path as a message names it.

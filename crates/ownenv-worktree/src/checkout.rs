@@ -23,7 +23,28 @@ fn without_hooks(dir: &Path) -> Cmd {
 /// Gives the worktree every file of HEAD. Somebody may have gone to work in a half checkout, so a file that is there
 /// stays as it is, unless it is only the start of git's own.
 pub(crate) fn fill(repo: &Repo, checkout: &Checkout) -> Result<()> {
+    inherit_keys(repo, checkout)?;
     fill_by(checkout, &|| git(repo, checkout, &checkout.root))
+}
+
+/// git-crypt looks for its keys in each worktree's private git directory, and fails the checkout without them. They
+/// are copied: `git-crypt lock` would delete the original through a link.
+fn inherit_keys(repo: &Repo, checkout: &Checkout) -> Result<()> {
+    let keys_of = |git_dir: &Path| git_dir.join("git-crypt/keys");
+    let mut others = std::iter::once(&repo.common_dir).chain(repo.checkouts.iter().map(|other| &other.git_dir));
+    let is_worktree = repo.checkouts.iter().any(|known| known.git_dir == checkout.git_dir);
+    let (true, Some(source)) = (is_worktree, others.find(|git_dir| keys_of(git_dir).is_dir())) else { return Ok(()) };
+    if Record::load(repo, checkout)?.untrusted {
+        return Ok(());
+    }
+    for key in paths::entries(&keys_of(source))? {
+        let copy = keys_of(&checkout.git_dir).join(key.file_name());
+        if !paths::is_taken(&copy) {
+            fs_err::create_dir_all(keys_of(&checkout.git_dir))?;
+            fs_err::copy(key.path(), copy)?;
+        }
+    }
+    Ok(())
 }
 
 /// [`fill`] for a worktree that comes back. A filter's program may have gone with its environment, and that must not

@@ -1,5 +1,6 @@
 //! Expiring claims: a lease on a worktree, or a lock on every worktree of an issue.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -7,9 +8,11 @@ use jiff::Timestamp;
 use ownenv_base::config::Period;
 use ownenv_base::paths::{self, Exact};
 use ownenv_base::{Error, ErrorCode, Remedy, Result, remedy};
-use ownenv_git::{Checkout, Repo};
+use ownenv_git::{Checkout, Record, Repo};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::issues;
 
 const FILE: &str = "claims.json";
 
@@ -155,6 +158,16 @@ impl Claims {
 /// The claims that have not expired.
 pub fn list(repo: &Repo) -> Result<LeaseReport> {
     Ok(LeaseReport { leases: Claims::load(repo, Timestamp::now())?.claims.iter().map(Claim::lease).collect() })
+}
+
+/// The claim that holds each worktree, by itself or through its issue, as far as this clone knows.
+pub fn holders(repo: &Repo) -> Result<HashMap<PathBuf, Lease>> {
+    let claims = Claims::load(repo, Timestamp::now())?;
+    let holder = |checkout: &Checkout| {
+        let on_issue = || claims.on_issue(issues::of(checkout, Record::load(repo, checkout).ok().as_ref())?);
+        Some((checkout.root.clone(), claims.on_worktree(repo, checkout).or_else(on_issue)?))
+    };
+    Ok(if claims.claims.is_empty() { HashMap::new() } else { repo.checkouts.iter().filter_map(holder).collect() })
 }
 
 /// Returns the claim as it then stands: none, after a release.

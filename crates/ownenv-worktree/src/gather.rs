@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use ownenv_base::config::{self, Cleanup};
-use ownenv_base::{BranchName, CommitId, Error, Remedy, Result, paths, remedy, text};
+use ownenv_base::{BranchName, CommitId, Error, Remedy, Result, remedy, text};
 use ownenv_git::forge::PullRequest;
 use ownenv_git::status::{self, Survey};
 use ownenv_git::{Checkout, Head, Kind, OwnLock, Owner, Record, Repo, program, reflog};
@@ -18,7 +18,7 @@ use crate::ownership::{self, Upstream};
 use crate::policy::{self, Fact, Facts, Obstacle, Ownership};
 use crate::processes::{self, Processes};
 use crate::untracked::{self, Rebuildable};
-use crate::{cleanup_settings, hazards};
+use crate::{cleanup_settings, hazards, issues};
 
 /// One worktree, with what is reported beside its facts.
 pub struct Surveyed {
@@ -79,7 +79,7 @@ pub fn gather(repo: &Repo, checkouts: &[&Checkout], are_named: bool, offline: bo
         branches.flat_map(|branch| ownership::upstream_name(repo, &branch).into_iter().chain([branch])).collect();
     let ask_git = || {
         program::require_recent_git()?;
-        let trees = trees_of(repo, heads.iter().flatten().filter_map(|head| head.commit.as_ref()))?;
+        let trees = repo.trees_of(heads.iter().flatten().filter_map(|head| head.commit.as_ref()))?;
         Ok::<_, Error>((trees, Upstream::ask(repo, branches, offline)?))
     };
     let (answers, dependents) = rayon::join(ask_git, || Dependents::find(repo));
@@ -112,12 +112,6 @@ pub fn gather(repo: &Repo, checkouts: &[&Checkout], are_named: bool, offline: bo
     Ok(Gathered { worktrees, settings, now, uninspected_processes, forge_error, remote_tips, interrupted })
 }
 
-fn trees_of<'a>(repo: &Repo, commits: impl Iterator<Item = &'a CommitId> + Clone) -> Result<HashMap<CommitId, String>> {
-    let questions: String = commits.clone().map(|commit| format!("{commit}^{{tree}}\n")).collect();
-    let answers = repo.git().args(["cat-file", "--batch-check=%(objectname)"]).input(questions).text()?;
-    Ok(commits.cloned().zip(answers.lines().map(Into::into)).collect())
-}
-
 impl Shared<'_> {
     fn survey(&self, checkout: &Checkout, read_head: &Fact<Head>) -> Surveyed {
         let (repo, root) = (self.repo, &checkout.root);
@@ -126,8 +120,7 @@ impl Shared<'_> {
         let reviewed = known_record.and_then(|record| reviewed_pull_request(record, &head));
         let kind = kind_of(repo, checkout, read_head, &record);
         let is_control = matches!(kind, Ok(Kind::Control));
-        let issue = known_record.and_then(|record| record.issue);
-        let issue = issue.or_else(|| head.branch.as_deref().into_iter().chain([paths::name(root)]).find_map(issue_in));
+        let issue = issues::of(checkout, known_record);
 
         let tree = commit.and_then(|commit| self.trees.get(commit)).cloned();
         let survey =
@@ -256,15 +249,6 @@ fn kind_of(repo: &Repo, checkout: &Checkout, head: &Fact<Head>, record: &Fact<Re
     })
 }
 
-/// From `issue-N` as a word of a name.
-fn issue_in(name: &str) -> Option<u64> {
-    let name = name.to_lowercase();
-    let words = name.match_indices("issue-").filter(|(at, _)| !name[..*at].ends_with(char::is_alphanumeric));
-    words
-        .filter_map(|(at, word)| name[at + word.len()..].split(|c: char| !c.is_ascii_digit()).next()?.parse().ok())
-        .next()
-}
-
 fn last_used_at(repo: &Repo, checkout: &Checkout, record: Option<&Record>) -> Option<Timestamp> {
     let logged = reflog::read(repo, &checkout.git_dir, "HEAD").ok()?.iter().filter_map(|entry| entry.at).max();
     let written = |name: &str| Timestamp::try_from(checkout.git_dir.join(name).metadata().ok()?.modified().ok()?).ok();
@@ -280,13 +264,4 @@ fn is_held_elsewhere(repo: &Repo, commit: &CommitId, branch: Option<&BranchName>
         .args(places)
         .text()?;
     Ok(holders.lines().any(|name| branch.is_none() || BranchName::from_ref(name).as_ref() != branch))
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn an_issue_number_is_a_whole_word() {
-        let found = ["fix/issue-63-tax", "Issue-7", "tissue-9", "issue-x", "issue-x-issue-12"].map(super::issue_in);
-        assert_eq!(found, [Some(63), Some(7), None, None, Some(12)]);
-    }
 }

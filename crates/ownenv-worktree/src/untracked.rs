@@ -85,7 +85,7 @@ impl Rebuildable {
 /// The changes that make a worktree dirty. An untracked path is none if it is nobody's work, though git shows it:
 /// what a tool or ownenv's own install made, and a link to an environment. A removal still saves whatever of that no
 /// tool accounts for.
-pub(crate) fn changes(root: &Path, survey: &Survey, record: &Record) -> Result<Vec<String>> {
+pub fn changes(root: &Path, survey: &Survey, record: &Record) -> Result<Vec<String>> {
     let mut changes = survey.edited.clone();
     if !survey.untracked.is_empty() {
         let unchanged = record.installed_files.iter().filter(|file| file.is_unchanged(root));

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum, ValueHint};
 use clap_complete::{ArgValueCandidates, CompletionCandidate};
+use ownenv_core::provision::Additions;
 use ownenv_core::run::WitnessChoice;
 use ownenv_core::{Kind, Period, Repo, lease};
 
@@ -60,6 +61,8 @@ pub(crate) enum Command {
         /// Vouch for the code of a fork's pull request
         #[arg(long)]
         trust: bool,
+        #[command(flatten)]
+        more: More,
     },
     /// Run a command in this worktree's environment, and prove whose code it ran
     Run {
@@ -109,6 +112,21 @@ pub(crate) enum Command {
         /// [default: the test command]
         #[arg(value_name = "CMD", trailing_var_arg = true)]
         command: Vec<OsString>,
+    },
+    /// Print a worktree's activation, ports and [env] values, for eval, direnv or mise
+    Env {
+        /// A path or a branch [default: the current worktree]
+        #[arg(add = worktrees())]
+        worktree: Option<OsString>,
+        /// Whose syntax to use [default: that of $SHELL]
+        #[arg(long)]
+        shell: Option<Shell>,
+    },
+    /// Show every worktree: who holds it, and whether it is ready and proven
+    Status {
+        /// Add the disk that removing each one would free
+        #[arg(long)]
+        size: bool,
     },
     /// Show which worktrees can go, and what keeps the others
     Audit {
@@ -203,6 +221,38 @@ pub(crate) struct New {
     /// Install and run its code even if it comes from a fork
     #[arg(long, conflicts_with = "branch")]
     pub(crate) trust: bool,
+    #[command(flatten)]
+    pub(crate) more: More,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct More {
+    /// Install every extra, now and in every later sync of this worktree
+    #[arg(long)]
+    all_extras: bool,
+    /// Install every dependency group, likewise
+    #[arg(long)]
+    all_groups: bool,
+    /// Also install this Python package, likewise
+    #[arg(long, value_name = "PACKAGE")]
+    with: Vec<String>,
+}
+
+impl From<More> for Additions {
+    fn from(more: More) -> Self {
+        let mut additions = Self::default();
+        (additions.all_extras, additions.all_groups, additions.packages) =
+            (more.all_extras, more.all_groups, more.with);
+        additions
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Shell {
+    #[value(alias = "sh")]
+    Bash,
+    Zsh,
+    Fish,
 }
 
 #[derive(Debug, Args)]

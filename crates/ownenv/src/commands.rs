@@ -9,26 +9,26 @@ use ownenv_core::inspect::{self, CheckOptions};
 use ownenv_core::lease::{self, Action};
 use ownenv_core::provision::{self, NewOptions, Source, SyncOptions};
 use ownenv_core::run::{self, RunOptions, Verdict};
-use ownenv_core::{ErrorCode, Finding, Progress, Repo, Result, Status, receipt, text};
+use ownenv_core::{ErrorCode, Finding, Progress, Repo, Result, Status, env, receipt, status, text};
 
 use crate::args::{Command, Lease, New};
 use crate::exit::{self, Exit};
 use crate::integrations::{hook, init, mcp};
-use crate::provisioned;
 use crate::terminal::Terminal;
-use crate::{generate, render};
+use crate::{generate, provisioned, render};
 
 pub(crate) fn dispatch(command: Command, dir: &Path, terminal: &Terminal) -> Result<Exit> {
     let repo = || Repo::open(dir);
     match command {
         Command::New(args) => new(&repo()?, args, terminal),
-        Command::Sync { worktree, recreate, extra, group, trust } => {
+        Command::Sync { worktree, recreate, extra, group, trust, more } => {
             // A remedy names the worktree by its absolute path, and has to work wherever it is typed.
             let place = worktree.as_ref().map(Path::new).filter(|path| path.is_absolute() && path.is_dir());
             let repo = Repo::open(place.unwrap_or(dir))?;
-            let report = provision::sync(
+            let report = provision::sync_with(
                 &repo,
                 &SyncOptions { worktree, recreate, extras: extra, groups: group, trust },
+                &more.into(),
                 terminal,
             )?;
             terminal.answer(&report, String::new)?;
@@ -71,6 +71,15 @@ pub(crate) fn dispatch(command: Command, dir: &Path, terminal: &Terminal) -> Res
                 _ => terminal.answer(&report, || render::tests::verify(&report))?,
             }
             Ok(exit::holds(report.ok))
+        }
+        Command::Env { worktree, shell } => {
+            let report = env::env(&repo()?, worktree.as_deref())?;
+            terminal.tell(&render::findings(&report.findings));
+            terminal.answer(&report, || render::env::script(&report, shell)).map(|()| exit::HOLDS)
+        }
+        Command::Status { size } => {
+            let report = status::status(&repo()?, size)?;
+            terminal.answer(&report, || render::status::status(&report, size)).map(|()| exit::HOLDS)
         }
         Command::Audit { pr, offline } => {
             terminal.step("looking at the worktrees");
@@ -130,7 +139,7 @@ fn new(repo: &Repo, args: New, terminal: &Terminal) -> Result<Exit> {
         None => Source::Branch { name: args.branch.unwrap_or_default(), from: args.from },
     };
     let options = NewOptions { source, path: args.path, issue: args.issue, kind: args.kind, sync: !args.no_sync };
-    let report = provision::new(repo, &options, terminal)?;
+    let report = provision::new_with(repo, &options, &args.more.into(), terminal)?;
     let exit = provisioned::show(&report, terminal);
     terminal.answer(&report, String::new)?;
     if !terminal.is_json {
@@ -140,10 +149,10 @@ fn new(repo: &Repo, args: New, terminal: &Terminal) -> Result<Exit> {
 }
 
 fn run(repo: &Repo, options: &RunOptions, terminal: &Terminal) -> Result<Exit> {
-    let report = run::run(repo, options)?;
+    let report = run::run_with(repo, options, terminal)?;
     terminal.warn(&render::findings(&report.findings));
     match report.verdict {
-        Verdict::Proven => terminal.tell(&render::tests::run(&report)),
+        Verdict::Proven if report.exit_code == Some(0) => terminal.tell(&render::tests::run(&report)),
         _ => terminal.warn(&render::tests::run(&report)),
     }
     terminal.answer(&report, String::new)?;

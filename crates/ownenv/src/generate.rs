@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use clap::CommandFactory;
-use ownenv_core::{Config, Error, Result, audit, baseline, cleanup, inspect, lease, provision, receipt, run};
+use ownenv_core::{
+    Config, Error, Result, audit, baseline, cleanup, env, inspect, lease, provision, receipt, run, status,
+};
 
 use crate::args::Cli;
 use crate::document::{Failure, schema};
@@ -32,6 +34,8 @@ pub(crate) fn files(dir: &Path) -> Result<()> {
         ("doctor", schema::<inspect::DoctorReport>()),
         ("diff", schema::<baseline::DiffReport>()),
         ("verify", schema::<receipt::VerifyReport>()),
+        ("env", schema::<env::EnvReport>()),
+        ("status", schema::<status::StatusReport>()),
         ("audit", schema::<audit::AuditReport>()),
         ("prune", schema::<cleanup::PruneReport>()),
         ("restore", schema::<cleanup::RestoreReport>()),

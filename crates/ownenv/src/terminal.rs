@@ -87,6 +87,10 @@ impl Progress for Terminal {
         }
     }
 
+    fn announce(&self, what: &str) {
+        self.tell(&format!("{}\n", render::dim(format!("ownenv: {what}"))));
+    }
+
     fn note(&self, what: &str) {
         self.tell(&render::labelled(render::WARNING, "note", what));
     }

@@ -221,11 +221,10 @@ fn readable(bytes: &[u8]) -> io::Result<Stdio> {
 /// that `env` or a shell would give to a variable.
 fn without_secrets(argument: &OsStr) -> String {
     let argument = argument.to_string_lossy();
-    let is_variable = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     let mut shown = Vec::new();
     for word in argument.split(' ') {
         if let Some((name, _)) =
-            word.split_once('=').filter(|(name, _)| is_variable(name.trim_start_matches(['(', ';'])))
+            word.split_once('=').filter(|(name, _)| search::is_variable_name(name.trim_start_matches(['(', ';'])))
         {
             // A value may hold spaces, so the rest of the argument goes with it.
             shown.push(format!("{name}=***"));

@@ -9,6 +9,8 @@ mod tee;
 
 pub use command::{Cmd, Failure};
 pub use delegate::Delegate;
-pub use search::{Variables, inherited_variables, is_executable, not_installed, prepend_to_path, which};
+pub use search::{
+    Variables, inherited_variables, is_executable, is_variable_name, not_installed, prepend_to_path, which,
+};
 pub use supervise::{Status, Supervisor};
-pub use tee::Tee;
+pub use tee::{Tee, Translate};

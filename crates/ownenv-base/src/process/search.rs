@@ -15,6 +15,12 @@ pub fn inherited_variables() -> Variables {
     std::env::vars_os().collect()
 }
 
+/// Whether a shell can have a variable of this name.
+pub fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
 /// Puts a directory first on `PATH`.
 pub fn prepend_to_path(variables: &mut Variables, dir: &Path) {
     let rest = variables.get(OsStr::new("PATH")).into_iter().flat_map(std::env::split_paths);

@@ -11,6 +11,9 @@ use rustix::io::{Errno, FdFlags};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{OptionalActions, tcgetattr, tcgetwinsize, tcsetattr, tcsetwinsize};
 
+/// Turns the next bytes of a stream that is meant for programs into what people are shown.
+pub type Translate = Box<dyn FnMut(&[u8]) -> Vec<u8> + Send>;
+
 /// A thread that passes one stream on, and writes it to a file too.
 pub struct Tee {
     stop: PipeWriter,
@@ -19,7 +22,7 @@ pub struct Tee {
 
 impl Tee {
     /// Returns the descriptor for the command to write to. It is a terminal if `shown` is one, so colours stay.
-    pub fn start(mut shown: File, mut copy: File) -> io::Result<(Self, OwnedFd)> {
+    pub fn start(mut shown: File, mut copy: File, mut translate: Option<Translate>) -> io::Result<(Self, OwnedFd)> {
         let (source, sink) = match shown.is_terminal() {
             true => terminal_like(&shown)?,
             false => io::pipe().map(|(reader, writer)| (reader.into(), writer.into()))?,
@@ -40,7 +43,10 @@ impl Tee {
                 // A terminal reports its end as an error.
                 let Ok(length @ 1..) = source.read(&mut buffer) else { return Ok(()) };
                 copy.write_all(&buffer[..length])?;
-                shown.write_all(&buffer[..length])?;
+                match &mut translate {
+                    Some(translate) => shown.write_all(&translate(&buffer[..length]))?,
+                    None => shown.write_all(&buffer[..length])?,
+                }
             }
         })?;
         Ok((Self { stop, pump }, sink))

@@ -18,7 +18,7 @@ use ownenv_evidence::{Output, RunContext};
 use ownenv_git::{Record, files};
 use ownenv_project::Worktree;
 use ownenv_project::test_command::{self, TestCommand};
-use ownenv_worktree::baselines;
+use ownenv_worktree::{baselines, ports};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -53,6 +53,8 @@ pub struct DiffReport {
     /// The root of the worktree.
     #[serde(serialize_with = "paths::lossy")]
     pub worktree: PathBuf,
+    /// The program and its arguments.
+    pub command: Vec<String>,
     /// The commit that the baseline has checked out.
     pub base_commit: String,
     /// What is wrong, the gravest first.
@@ -92,7 +94,8 @@ pub fn diff(repo: &crate::Repo, options: &DiffOptions, progress: &dyn Progress) 
     let repo = &repo.0;
     let checkout = repo.current()?;
     let files = files::visible(&checkout.root)?;
-    let worktree = Worktree::new(repo, checkout, &files)?;
+    let mut worktree = Worktree::new(repo, checkout, &files)?;
+    ports::assign(&mut worktree);
     let TestCommand { dir, words, left_out } = test_command::choose(&worktree, &options.command)?;
     let base_commit = base_commit(&worktree, options.base.as_deref())?;
     let context = RunContext::new(&worktree, &files, dir, words)?;
@@ -100,6 +103,7 @@ pub fn diff(repo: &crate::Repo, options: &DiffOptions, progress: &dyn Progress) 
         verdict: DiffVerdict::Unproven,
         reason: None,
         worktree: checkout.root.clone(),
+        command: context.words(),
         base_commit: base_commit.to_string(),
         findings: Vec::new(),
         regressions: Vec::new(),
@@ -117,6 +121,9 @@ pub fn diff(repo: &crate::Repo, options: &DiffOptions, progress: &dyn Progress) 
         interruption: None,
     };
 
+    if options.command.is_empty() {
+        progress.announce(&format!("comparing `{}`", text::command_line(&context.command)));
+    }
     if !left_out.is_empty() {
         progress.note(&format!("not tested: {}", text::some_of(&left_out)));
     }
@@ -190,6 +197,7 @@ fn compare_sides(sides: &mut Sides, options: &DiffOptions, report: &mut DiffRepo
     report.base_tests = base.results.counts();
 
     let mut changes = compare::compare(&base.results, &here.results);
+    sides.clear_renamed(&mut changes, &base.results, &here.results)?;
     let second_try = sides.rerun(&mut changes, &base.results)?;
     (report.verdict, report.reason) = diff_verdict::judge(&base, &here, &changes, options.allow_missing);
     log::debug!("diff against {}: {:?}", report.base_commit, report.verdict);

@@ -27,9 +27,22 @@ impl Scaffold {
         };
         progress.step("checking out the baseline");
         let (extras, groups) = installed_options(worktree);
-        let baseline = Baseline::check_out(repo, &parent, commit, &Record { extras, groups, ..Record::default() })?;
+        let Record { all_extras, all_groups, packages, .. } = worktree.record.clone();
+        let baseline = Baseline::check_out(
+            repo,
+            &parent,
+            commit,
+            &Record { extras, groups, all_extras, all_groups, packages, ..Record::default() },
+        )?;
         let (checkout, options) = (baseline.checkout(), SyncOptions::default());
-        let built = provision::build(baseline.repo(), checkout, Some(worktree.checkout), &options, progress)?;
+        let built = provision::build(
+            baseline.repo(),
+            checkout,
+            Some(worktree),
+            &options,
+            &provision::Additions::default(),
+            progress,
+        )?;
         if let Some(finding) = built.findings.into_iter().find(|finding| finding.code == FindingCode::EnvIncomplete) {
             return Err(Error::new(ErrorCode::ToolFailed, finding.message));
         }

@@ -37,7 +37,7 @@ impl Sides<'_> {
         // The repository as it is now, so that the baseline is known for another checkout.
         let RunContext { worktree, files, .. } = self.context;
         let repo = worktree.repo.reopen()?;
-        let worktree = Worktree::new(&repo, worktree.checkout, files)?;
+        let worktree = Worktree { record: worktree.record.clone(), ..Worktree::new(&repo, worktree.checkout, files)? };
         let context = self.context.in_worktree(&worktree, files)?;
         // A part of the tests says nothing about the receipt of the whole.
         let receipt = only.is_empty().then(|| Pending::begin(&context));
@@ -71,7 +71,7 @@ impl Sides<'_> {
         let checkout = scaffold.repo.current()?;
         let supplied = self.needs.supply(self.context, &checkout.root)?;
         let files = files::visible(&checkout.root)?;
-        let worktree = Worktree::new(&scaffold.repo, checkout, &files)?;
+        let worktree = Worktree::new(&scaffold.repo, checkout, &files)?.following(self.context.worktree);
         let context = self.context.in_worktree(&worktree, &files).map_err(|error| unprovisioned(&error.message))?;
         if !context.dir.is_dir() {
             return Err(Stop::Unproven(format!("the baseline has no directory {}", worktree.name(&context.dir))));
@@ -91,12 +91,6 @@ impl Sides<'_> {
 
     /// Marks what is flaky, and returns the second try of the branch.
     pub(super) fn rerun(&mut self, changes: &mut BTreeMap<Key, Change>, first: &Results) -> Result<Results, Stop> {
-        // A rerun that breaks down excuses nothing. One that leaks is still a leak.
-        let tolerate = |outcome: Result<Measurement, Stop>| match outcome {
-            Ok(measurement) => Ok(measurement.results),
-            Err(Stop::Unproven(_) | Stop::Stale(_)) => Ok(Results::default()),
-            Err(stop) => Err(stop),
-        };
         let ids = |keys: &[Key]| keys.iter().map(|(_, id)| id.to_string()).collect::<Vec<_>>();
         let differs = |(key, change): (&Key<'_>, &Change)| {
             matches!(change, Change::Regression | Change::Fixed)
@@ -125,21 +119,48 @@ impl Sides<'_> {
         Ok(again)
     }
 
+    /// Clears the missing tests whose titles differ from run to run on the baseline too.
+    pub(super) fn clear_renamed<'r>(
+        &mut self,
+        changes: &mut BTreeMap<Key<'r>, Change>,
+        base: &'r Results,
+        here: &Results,
+    ) -> Result<(), Stop> {
+        if compare::may_be_renamed(changes, base, here) {
+            for key in compare::renamed_each_run(base, &tolerate(self.baseline(&[]))?, here) {
+                if changes.get(&key) == Some(&Change::Missing) {
+                    changes.remove(&key);
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Where the store keeps the baseline's results for `--reuse-baseline`.
     pub(super) fn cache_name(&self) -> Result<String> {
         let RunContext { worktree, dir, command, .. } = self.context;
         // The commit and these choices decide the baseline's environment, whose interpreter is this worktree's.
         let heeded = languages::names(|language| language.variables.heeded).chain(["CI"]);
         let variables: Vec<_> = heeded.map(|name| self.context.inherited().get(OsStr::new(name))).collect();
-        let Record { extras, groups, .. } = &worktree.record;
+        let Record { extras, groups, all_extras, all_groups, packages, .. } = &worktree.record;
+        let choices = (extras, groups, all_extras, all_groups, packages, &worktree.config.env);
         let mut parts = vec![format!(
             "{:?}",
-            (self.base_commit, worktree.name(dir), command, self.launch.junit, extras, groups, variables)
+            (self.base_commit, worktree.name(dir), command, self.launch.junit, choices, variables)
         )];
         for project in &worktree.projects {
             parts.push(project.fingerprint(self.context.root())?);
         }
         parts.push(self.needs.digest(self.context.root())?);
         Ok(format!("cache/baselines/{}.json", store::digest(parts)))
+    }
+}
+
+/// A rerun that breaks down excuses nothing. One that leaks is still a leak.
+fn tolerate(outcome: Result<Measurement, Stop>) -> Result<Results, Stop> {
+    match outcome {
+        Ok(measurement) => Ok(measurement.results),
+        Err(Stop::Unproven(_) | Stop::Stale(_)) => Ok(Results::default()),
+        Err(stop) => Err(stop),
     }
 }

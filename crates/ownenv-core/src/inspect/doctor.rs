@@ -8,7 +8,7 @@ use ownenv_base::process::{self, Variables};
 use ownenv_base::{Finding, FindingCode, paths, remedy};
 use ownenv_evidence::witness::{self, WitnessKind};
 use ownenv_git::{files, forge};
-use ownenv_project::{Environment, Import, Interpreter, Project, Worktree, activate, tools};
+use ownenv_project::{Environment, Import, Interpreter, Project, Worktree, activate, tools, unsupported};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -59,7 +59,8 @@ pub struct Tool {
 pub fn doctor(repo: &crate::Repo, worktree: Option<&OsStr>) -> crate::Result<DoctorReport> {
     let repo = &repo.0;
     let checkout = repo.worktree(worktree)?.require_present()?;
-    let worktree = Worktree::new(repo, checkout, &files::visible(&checkout.root)?)?;
+    let files = files::visible(&checkout.root)?;
+    let worktree = Worktree::new(repo, checkout, &files)?;
     let shell: Variables = process::inherited_variables();
     let mut findings = check::gate(&worktree);
     let (mut interpreters, mut tools, mut imports) = (Vec::new(), Vec::new(), Vec::new());
@@ -81,6 +82,7 @@ pub fn doctor(repo: &crate::Repo, worktree: Option<&OsStr>) -> crate::Result<Doc
         imports.extend(diagnosis.imports);
     }
     findings.extend(check::merged_stale(repo, &[checkout])?.into_iter().flatten());
+    findings.extend(unsupported::warnings(&worktree, &files));
     findings.extend(misleading_variables(&worktree, &shell));
     let (witness, witness_note) = witness::available();
     Ok(DoctorReport {

@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use ownenv_base::config::Config;
-use ownenv_base::{BranchName, Error, ErrorCode, Progress, Remedy, Result, paths, remedy};
+use ownenv_base::{BranchName, CommitId, Error, ErrorCode, Progress, Remedy, Result, paths, remedy, text};
 use ownenv_git::program::SKIP_HOOK;
-use ownenv_git::{Checkout, Kind, Record, Repo, WorktreeId, remote};
+use ownenv_git::{Checkout, Distance, Kind, Record, Repo, WorktreeId, remote};
 use ownenv_project::{Worktree, inputs, preflight};
 use ownenv_worktree::creation::{self, Creation, Start};
 use ownenv_worktree::{journal, removal};
 
+use super::additions::Additions;
 use crate::provision::report::ProvisionReport;
 use crate::provision::sync::{self, SyncOptions};
 
@@ -49,6 +50,16 @@ pub struct NewOptions {
 
 /// Makes a worktree and its environments. An install that fails is a finding, and the worktree stays.
 pub fn new(repo: &crate::Repo, options: &NewOptions, progress: &dyn Progress) -> crate::Result<ProvisionReport> {
+    new_with(repo, options, &Additions::default(), progress)
+}
+
+/// [`new`], with more to install than the usual.
+pub fn new_with(
+    repo: &crate::Repo,
+    options: &NewOptions,
+    additions: &Additions,
+    progress: &dyn Progress,
+) -> crate::Result<ProvisionReport> {
     let repo = &repo.0;
     let branch = match &options.source {
         Source::Branch { name, .. } => BranchName::new(name),
@@ -71,8 +82,9 @@ pub fn new(repo: &crate::Repo, options: &NewOptions, progress: &dyn Progress) ->
     let (repo, checkout) = (&creation.repo, &creation.checkout);
     let is_trusted = !Record::load(repo, checkout)?.untrusted;
     let report = if options.sync && is_trusted {
-        sync::build(repo, checkout, None, &SyncOptions::default(), progress)
+        sync::build(repo, checkout, None, &SyncOptions::default(), additions, progress)
     } else {
+        Record::update(repo, checkout, |record| additions.note_in(record))?;
         without_environments(repo, checkout, progress)
     };
     let report = report.inspect_err(|_| creation.take_back())?;
@@ -131,7 +143,13 @@ fn begin(
     creation::require_vacant(repo, path)?;
     let mut record = Record { kind: options.kind, issue: options.issue, ..Record::default() };
     let start = match options.source {
-        Source::Branch { ref from, .. } => choose_start(repo, branch, from.as_deref())?,
+        Source::Branch { ref from, .. } => {
+            let start = choose_start(repo, branch, from.as_deref())?;
+            if let Start::Fresh(_, commit) = &start {
+                warn_if_behind(repo, commit, progress)?;
+            }
+            start
+        }
         Source::PullRequest { number, trust } => {
             progress.step(&format!("fetching pull request {number}"));
             let (commit, is_from_fork) = remote::fetch_pull_request(repo, number)?;
@@ -154,6 +172,23 @@ fn begin(
     }
     progress.step(&format!("checking out {branch}"));
     Creation::begin(repo, WorktreeId::fresh(), path, &start, &record)
+}
+
+/// Work that starts from an old base branch meets its conflicts late. Nothing is fetched to find that out.
+fn warn_if_behind(repo: &Repo, start: &CommitId, progress: &dyn Progress) -> Result<()> {
+    let Ok(Some(remote)) = repo.settings()?.remote() else { return Ok(()) };
+    for base in repo.base_branches()? {
+        if repo.tip(&base.to_ref())? == Some(start)
+            && let Some(theirs) = repo.tip(&format!("refs/remotes/{remote}/{base}"))?.filter(|theirs| *theirs != start)
+            && let behind @ 1.. = Distance::of(repo, start, theirs)?.behind
+        {
+            let behind = text::count(behind, "commit");
+            progress.note(&format!(
+                "{base} is {behind} behind {remote}/{base}; to start from there, give --from {remote}/{base}"
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn without_environments(repo: &Repo, checkout: &Checkout, progress: &dyn Progress) -> Result<ProvisionReport> {

@@ -2,14 +2,15 @@
 
 use std::ffi::OsString;
 
-use ownenv_base::process::{self, Cmd};
-use ownenv_base::{Error, ErrorCode, FindingCode, Progress, Remedy, Result, paths};
-use ownenv_git::{Checkout, Record, files};
-use ownenv_project::{Install, Project, Worktree, activate, inputs, manifest, preflight};
-use ownenv_worktree::{creation, install_products, set_aside};
+use ownenv_base::paths::{self, Exact};
+use ownenv_base::{Error, ErrorCode, Finding, FindingCode, Progress, Remedy, Result};
+use ownenv_git::{Checkout, FailedInstall, Record, Repo, files};
+use ownenv_project::{Install, Project, Worktree, activate, inputs, manifest, preflight, siblings, unsupported};
+use ownenv_worktree::{creation, install_products, ports, set_aside};
 
+use super::additions::Additions;
+use super::install;
 use crate::provision::report::ProvisionReport;
-use ownenv_git::Repo;
 
 /// What `sync` is asked.
 #[derive(Debug, Default)]
@@ -28,10 +29,20 @@ pub struct SyncOptions {
 
 /// Builds or repairs a worktree's environments. An install that fails is a finding, and no error.
 pub fn sync(repo: &crate::Repo, options: &SyncOptions, progress: &dyn Progress) -> crate::Result<ProvisionReport> {
+    sync_with(repo, options, &Additions::default(), progress)
+}
+
+/// [`sync`], with more to install than the usual.
+pub fn sync_with(
+    repo: &crate::Repo,
+    options: &SyncOptions,
+    additions: &Additions,
+    progress: &dyn Progress,
+) -> crate::Result<ProvisionReport> {
     let repo = &repo.0;
     let checkout = repo.worktree(options.worktree.as_deref())?.require_present()?;
     creation::finish_checkout(repo, checkout)?;
-    let report = build(repo, checkout, None, options, progress)?;
+    let report = build(repo, checkout, None, options, additions, progress)?;
     if Record::load(repo, checkout)?.creating {
         Record::update(repo, checkout, |record| record.creating = false)?;
     }
@@ -42,38 +53,51 @@ pub fn sync(repo: &crate::Repo, options: &SyncOptions, progress: &dyn Progress) 
 pub(crate) fn build(
     repo: &Repo,
     checkout: &Checkout,
-    model: Option<&Checkout>,
+    model: Option<&Worktree>,
     options: &SyncOptions,
+    additions: &Additions,
     progress: &dyn Progress,
 ) -> Result<ProvisionReport> {
     let root = &checkout.root;
     let _lock = repo.store.lock(&format!("sync-{}", checkout.cache_key()))?;
     let listing = files::visible(root)?;
-    let mut worktree = Worktree { model, ..Worktree::new(repo, checkout, &listing)? };
+    let read = || {
+        let worktree = Worktree::new(repo, checkout, &listing)?;
+        Ok::<_, Error>(match model {
+            Some(model) => worktree.following(model),
+            None => worktree,
+        })
+    };
+    let mut worktree = read()?;
     if worktree.record.untrusted && !options.trust {
         let message = format!("{} holds a fork's code, and an install would run it", root.display());
         return Err(Error::new(ErrorCode::Untrusted, message).fix(Remedy::sync(root).args(["--trust"])));
     }
-    require_declared(&worktree, options)?;
+    require_declared(&worktree, options, additions)?;
     let variables = activate::for_install(&worktree);
-    if let Some(project) =
-        worktree.projects_at(root)?.iter().find(|project| !project.manager().is_available(&variables))
+    let projects = worktree.projects_at(root)?;
+    // With a package manager for some of the projects, those are still worth installing.
+    if let Some(first) = projects.first()
+        && !projects.iter().any(|project| project.manager().is_available(&variables))
     {
-        return Err(project.manager().not_installed());
+        return Err(first.manager().not_installed());
     }
-
-    let was_cut_short = worktree.record.installing;
+    ports::assign(&mut worktree);
+    let (was_cut_short, packages_before) = (worktree.record.installing, worktree.record.packages.clone());
     worktree.record.extras.extend(options.extras.iter().cloned());
     worktree.record.groups.extend(options.groups.iter().cloned());
+    additions.note_in(&mut worktree.record);
     Record::update(repo, checkout, |record| {
         *record = Record { installing: true, untrusted: false, ..worktree.record.clone() };
     })?;
     let before = install_products::Before::new(&worktree, &listing);
-    let attempt = || {
+    let mut failures = Vec::new();
+    let mut attempt = || {
         inputs::fill_submodules(repo, checkout, progress)?;
         inputs::copy_included(&worktree)?;
         inputs::unlink_vendored(&worktree)?;
         inputs::fill_vendored(&worktree)?;
+        siblings::link(&worktree, progress)?;
         for project in &worktree.projects {
             let job = Install {
                 worktree: &worktree,
@@ -83,39 +107,80 @@ pub(crate) fn build(
                 frozen: false,
                 progress,
             };
-            install(job, options.recreate || was_cut_short && !project.ecosystem().survives_a_killed_install())?;
+            let is_half_built = (was_cut_short || worktree.failed_install(project).is_some())
+                && !project.ecosystem().survives_a_killed_install();
+            failures
+                .extend(install::install(job, options.recreate || is_half_built).err().map(|error| (project, error)));
         }
-        set_up(&worktree, progress)
+        if failures.is_empty() { install::set_up(&worktree, progress) } else { Ok(()) }
     };
     let outcome = attempt();
     let note_the_end = || {
         let products = before.products()?;
+        let failed = failures.iter().map(|(project, _)| FailedInstall {
+            manifest: Exact(paths::relative(&project.manifest.file, root).into()),
+            is_repeated: worktree.failed_install(project).is_some(),
+        });
         Record::update(repo, checkout, |record| {
-            (record.installing, record.installed_files) = (outcome.is_err(), products)
+            // Set-up commands that have not run are missed by every project.
+            record.installing = outcome.is_err() || !failures.is_empty() && !worktree.config.sync.setup.is_empty();
+            (record.installed_files, record.failed_installs) = (products, failed.collect());
+            // A mistyped package would otherwise fail every later install.
+            if !failures.is_empty() {
+                record.packages = packages_before;
+            }
         })
     };
     let ended = [set_aside::give_back(repo, checkout, progress), note_the_end()];
     let outcome = ended.into_iter().fold(outcome, Result::and);
-
-    let worktree = Worktree::new(repo, checkout, &listing)?;
-    let mut findings = preflight::findings(&worktree, &worktree.projects.iter().collect::<Vec<_>>());
-    if let Err(error) = outcome {
-        // What has a remedy of its own is likely the cause. The rest only repeats that the install failed.
-        findings.retain(|finding| finding.remedy != Remedy::sync(root));
-        let path = worktree.projects.first().map_or(root, |project| &project.environment);
-        let failure = worktree.finding(FindingCode::EnvIncomplete, path, error.message);
-        findings.push(failure.fix(error.remedy.unwrap_or_else(|| Remedy::sync(root))));
-    }
-    let environments = worktree.projects.iter().map(Project::describe).collect();
+    let after = read()?;
+    let mut findings = findings_after(&after, failures, outcome.err(), options.recreate);
+    findings.extend(unsupported::warnings(&after, &listing));
     Ok(ProvisionReport {
         worktree: root.clone(),
         branch: checkout.branch().map(Into::into),
-        environments,
+        environments: after.projects.iter().map(Project::describe).collect(),
         findings: crate::Finding::list(findings),
     })
 }
 
-fn require_declared(worktree: &Worktree, options: &SyncOptions) -> Result<()> {
+/// `failures` are those of the projects' installs, and `error` is that of any other step.
+fn findings_after(
+    worktree: &Worktree,
+    failures: Vec<(&Project, Error)>,
+    error: Option<Error>,
+    was_recreated: bool,
+) -> Vec<Finding> {
+    let (root, sync) = (&worktree.checkout.root, Remedy::sync(&worktree.checkout.root));
+    let mut findings = preflight::findings(worktree, &worktree.projects.iter().collect::<Vec<_>>());
+    let of_installs = failures
+        .into_iter()
+        .map(|(project, error)| (&project.environment, worktree.after_failed_install(project), error));
+    let first = worktree.projects.first().map_or(root, |project| &project.environment);
+    let failed: Vec<_> = of_installs.chain(error.map(|error| (first, sync.clone(), error))).collect();
+    if failed.is_empty() {
+        // What this `sync` has not mended, the next one will not either.
+        let manifest = worktree.projects.first().map_or(root, |project| &project.manifest.file);
+        let next =
+            if was_recreated { Remedy::edit(manifest).then(sync.clone()) } else { sync.clone().args(["--recreate"]) };
+        findings.iter_mut().filter(|finding| finding.remedy == sync).for_each(|finding| finding.remedy = next.clone());
+        return findings;
+    }
+    // What has a remedy of its own is likely the cause. The rest only repeats that the install failed.
+    findings.retain(|finding| finding.remedy != sync && failed.iter().all(|(_, remedy, _)| finding.remedy != *remedy));
+    findings.extend(failed.into_iter().map(|(path, remedy, error)| {
+        worktree.finding(FindingCode::EnvIncomplete, path, error.message).fix(error.remedy.unwrap_or(remedy))
+    }));
+    findings
+}
+
+fn require_declared(worktree: &Worktree, options: &SyncOptions, additions: &Additions) -> Result<()> {
+    let is_taken = |package: &&String| worktree.projects.iter().any(|project| project.ecosystem().can_add(package));
+    if let Some(package) = additions.packages.iter().find(|package| !is_taken(package)) {
+        return Err(Error::usage(format!(
+            "--with takes a Python package for a Python project, and cannot add {package:?} here"
+        )));
+    }
     let manifests: Vec<_> = worktree.projects.iter().flat_map(Project::manifests).collect();
     let extras: Vec<_> =
         manifests.iter().flat_map(|manifest| &manifest.extras).map(|name| manifest::normalize(name)).collect();
@@ -125,52 +190,6 @@ fn require_declared(worktree: &Worktree, options: &SyncOptions) -> Result<()> {
         if let Some(name) = asked.iter().find(|name| !declared.contains(&manifest::normalize(name))) {
             return Err(Error::usage(format!("no project in this worktree has the {kind} {name:?}")));
         }
-    }
-    Ok(())
-}
-
-fn install(mut job: Install, recreate: bool) -> Result<()> {
-    let (worktree, project) = (job.worktree, job.project);
-    let ecosystem = project.ecosystem();
-    let is_replaced = recreate
-        || preflight::environment(worktree, project).iter().any(|finding| ecosystem.is_beyond_repair(finding.code));
-    // An installer may empty its environment by itself. One whose killed install does no harm never writes there.
-    if is_replaced || !ecosystem.survives_a_killed_install() {
-        for dir in ecosystem.environment_dirs(project) {
-            let protected = set_aside::protect(worktree.repo, worktree.checkout, project, &dir)?;
-            if is_replaced {
-                protected.discard()?;
-            }
-        }
-    }
-    let lock = project.lock_file();
-    job.frozen = lock.as_ref().map_or(Ok(false), |file| files::is_tracked(&worktree.checkout.root, file))?;
-    let outcome = job.manager.install(&job);
-    // A project that keeps no lock file should not find one in `git status`.
-    if lock.is_none()
-        && let Some(made) = project.lock_file()
-        && files::ignored(&worktree.checkout.root, &[paths::relative(&made, &worktree.checkout.root).into()])?
-            .is_empty()
-    {
-        fs_err::remove_file(made)?;
-    }
-    outcome
-}
-
-fn set_up(worktree: &Worktree, progress: &dyn Progress) -> Result<()> {
-    let root = &worktree.checkout.root;
-    for command in &worktree.config.sync.setup {
-        let variables = activate::for_run(
-            worktree,
-            &worktree.projects.iter().collect::<Vec<_>>(),
-            root,
-            process::inherited_variables(),
-        );
-        let program = match command[0].contains('/') {
-            true => root.join(&command[0]),
-            false => process::which(&command[0], &variables).ok_or_else(|| process::not_installed(&command[0]))?,
-        };
-        Cmd::new(program).args(&command[1..]).dir(root).variables(&variables).run_shown(progress)?;
     }
     Ok(())
 }

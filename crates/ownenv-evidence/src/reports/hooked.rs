@@ -26,6 +26,7 @@ enum Line {
     },
     End {
         defect: Option<String>,
+        cut_short: Option<String>,
     },
 }
 
@@ -66,7 +67,8 @@ fn read_session(file: &Path, root: &Path, results: &mut Results) -> std::io::Res
                 let id = if names_repeat { results.distinct(&mut seen, &suite, id) } else { id };
                 results.add(&suite, id, state, &message);
             }
-            Line::End { defect } => {
+            Line::End { defect, cut_short } => {
+                results.cut_short = results.cut_short.take().or(cut_short);
                 defect.into_iter().for_each(|defect| results.spoil(format!("{runner} {defect}")));
                 return Ok(());
             }

@@ -48,7 +48,7 @@ impl Reports {
             results.spoil(format!("the report {} {problem}", self.places[0].display()));
         }
         for file in fresh.keys() {
-            if let Err(cause) = read_file(file, separator, &mut results) {
+            if let Err(cause) = read_file(file, Naming::ByClass(separator), &mut results) {
                 results.spoil(format!("{}: {cause}", file.display()));
             }
         }
@@ -58,16 +58,29 @@ impl Reports {
 
 type Failure = Box<dyn std::error::Error>;
 
-fn read_file(file: &Path, separator: &str, results: &mut Results) -> Result<(), Failure> {
+/// How a test gets its suite and its id.
+#[derive(Clone, Copy)]
+pub(super) enum Naming<'a> {
+    /// The id is the class name, this separator and the name. The suite is the innermost `testsuite`.
+    ByClass(&'a str),
+    /// The id is the names of all the `testsuite` elements around it, and its own. The suite is this one.
+    ByNesting(&'a str),
+}
+
+pub(super) fn read_file(file: &Path, naming: Naming, results: &mut Results) -> Result<(), Failure> {
     let file = fs_err::File::open(file)?;
     if file.metadata()?.len() > SIZE_LIMIT {
         return Err(format!("over the limit of {} MiB", SIZE_LIMIT >> 20).into());
     }
-    parse(BufReader::new(file), separator, results)
+    parse_with(BufReader::new(file), naming, results)
 }
 
 /// Adds the tests of one report. An id is the class name, `separator` and the name.
 pub fn parse(source: impl BufRead, separator: &str, results: &mut Results) -> Result<(), Failure> {
+    parse_with(source, Naming::ByClass(separator), results)
+}
+
+fn parse_with(source: impl BufRead, naming: Naming, results: &mut Results) -> Result<(), Failure> {
     let mut reader = quick_xml::Reader::from_reader(quick_xml::encoding::DecodingReader::new(source));
     reader.config_mut().expand_empty_elements = true;
     let (mut buffer, mut seen) = (Vec::new(), BTreeMap::new());
@@ -83,10 +96,20 @@ pub fn parse(source: impl BufRead, separator: &str, results: &mut Results) -> Re
                 let value = |name: &str| attribute(&element, name);
                 match (element.local_name().as_ref(), &mut case) {
                     ("testsuites", _) => has_suite = true,
-                    ("testsuite", _) => (has_suite, suite) = (true, value("name")?),
+                    ("testsuite", _) => {
+                        has_suite = true;
+                        suite = match naming {
+                            Naming::ByNesting(_) if !suite.is_empty() => format!("{suite} > {}", value("name")?),
+                            _ => value("name")?,
+                        };
+                    }
                     ("testcase", _) => {
                         let (class, name) = (value("classname")?, value("name")?);
-                        let id = if class.is_empty() { name } else { format!("{class}{separator}{name}") };
+                        let id = match naming {
+                            Naming::ByNesting(_) => format!("{suite} > {name}"),
+                            Naming::ByClass(_) if class.is_empty() => name,
+                            Naming::ByClass(separator) => format!("{class}{separator}{name}"),
+                        };
                         let is_off = ["notrun", "disabled", "skipped"].contains(&&*value("status")?);
                         case = Some((id, if is_off { State::Skipped } else { State::Passed }, String::new()));
                     }
@@ -117,6 +140,7 @@ pub fn parse(source: impl BufRead, separator: &str, results: &mut Results) -> Re
                 }
                 (is_in_failure, detail) = (false, String::new());
                 let suite = open.pop().unwrap_or_default();
+                let suite = if let Naming::ByNesting(own) = naming { own.into() } else { suite };
                 if let Some((id, state, message)) = case.take_if(|_| element.local_name().as_ref() == "testcase") {
                     let id = results.distinct(&mut seen, &suite, id);
                     results.add(&suite, id, state, &message);

@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader, Read};
 use crate::results::{Counts, MESSAGE_LIMIT, Results, State};
 
 /// Lines without colours, and cut to a length that no test's name has.
-fn lines(source: impl Read) -> impl Iterator<Item = String> {
+pub(super) fn lines(source: impl Read) -> impl Iterator<Item = String> {
     let mut source = BufReader::new(source);
     std::iter::from_fn(move || {
         let mut line = Vec::new();

@@ -31,7 +31,13 @@ impl Runner for CargoTest {
         let read = Box::new(|output: Option<[std::fs::File; 2]>| {
             output.and_then(|[stdout, stderr]| libtest::parse(stdout, stderr))
         });
-        Ok(Plan { command: [wrappers, &cargo].concat(), reads_output: true, tests_start_runners: true, read })
+        Ok(Plan {
+            command: [wrappers, &cargo].concat(),
+            reads_output: true,
+            translate: None,
+            tests_start_runners: true,
+            read,
+        })
     }
 }
 

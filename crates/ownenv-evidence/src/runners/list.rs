@@ -6,6 +6,9 @@ use std::path::Path;
 use ownenv_base::Result;
 use ownenv_project::command_line;
 
+use super::bun_test::BunTest;
+use super::go_test::GoTest;
+use super::mocha::Mocha;
 use crate::reports::hooked;
 use crate::reports::junit::Reports;
 use crate::results::Results;
@@ -19,11 +22,13 @@ use crate::runners::scripts::Scripts;
 use crate::runners::unittest::Unittest;
 use crate::runners::vitest::Vitest;
 
-const RUNNERS: [&dyn Runner; 8] = [&Pytest, &Unittest, &Vitest, &Jest, &NodeTest, &CargoTest, &Nextest, &Scripts];
+const RUNNERS: [&dyn Runner; 11] =
+    [&Pytest, &Unittest, &Vitest, &Jest, &Mocha, &NodeTest, &BunTest, &CargoTest, &Nextest, &GoTest, &Scripts];
 
 fn recognize(command: &[OsString]) -> Option<&'static dyn Runner> {
-    let command = Words(command_line::unwrap(command));
-    RUNNERS.into_iter().find(|runner| runner.recognizes(command))
+    // As it stands, too: what follows `pixi run` may be a task, and no program.
+    let forms = [command_line::unwrap(command), command].map(Words);
+    forms.into_iter().find_map(|command| RUNNERS.into_iter().find(|runner| runner.recognizes(command)))
 }
 
 /// Whether a command runs tests: a known runner, behind any wrappers.

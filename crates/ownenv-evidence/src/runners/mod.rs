@@ -1,8 +1,11 @@
 //! The test runners, one file each behind one trait. Nothing else asks which runner it has.
 
+mod bun_test;
 mod cargo_test;
+mod go_test;
 mod jest;
 mod list;
+mod mocha;
 mod nextest;
 mod node_test;
 mod pytest;

@@ -38,6 +38,12 @@ impl Runner for Nextest {
         let own_reports = request.context.projects.iter().map(|project| project.environment.join("nextest"));
         let reports = Reports::expect([report].into_iter().chain(own_reports).collect());
         let read = Box::new(move |_| Some(reports.read(" ")));
-        Ok(Plan { command: [wrappers, &cargo].concat(), reads_output: false, tests_start_runners: true, read })
+        Ok(Plan {
+            command: [wrappers, &cargo].concat(),
+            reads_output: false,
+            translate: None,
+            tests_start_runners: true,
+            read,
+        })
     }
 }

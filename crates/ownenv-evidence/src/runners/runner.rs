@@ -2,13 +2,15 @@
 
 use std::ffi::OsString;
 use std::fs::File;
+use std::io::Read;
 
+use ownenv_base::process::Translate;
 use ownenv_base::{Result, paths};
 use ownenv_project::python;
 
 use crate::context::RunContext;
 use crate::hooks::Hooks;
-use crate::reports::{hooked, libtest};
+use crate::reports::{bun, hooked, libtest};
 use crate::results::Results;
 
 /// One test runner.
@@ -71,6 +73,8 @@ pub(crate) struct Plan<'a> {
     pub(crate) command: Vec<OsString>,
     /// The results are in the output, so a copy has to be kept.
     pub(crate) reads_output: bool,
+    /// Makes what shows its stdout to people, if that is meant for programs.
+    pub(crate) translate: Option<fn() -> Translate>,
     /// Any runner that has a hook was started by a test, and is not the suite's.
     pub(crate) tests_start_runners: bool,
     pub(crate) read: Reader<'a>,
@@ -81,12 +85,19 @@ impl<'a> Plan<'a> {
     pub(super) fn through_hooks(request: &Request<'a>) -> Self {
         let (scratch, root) = (request.hooks.scratch(), request.context.root());
         let read = move |output: Option<[File; 2]>| {
+            let [stdout, stderr] = output.map_or([None, None], |copies| copies.map(Some));
+            let of_bun = match stdout.as_ref().zip(stderr.as_ref()) {
+                Some((stdout, stderr)) => bun::read(scratch, root, stdout.chain(stderr)),
+                None => bun::read(scratch, root, std::io::empty()),
+            };
             // A script may have started a runner that has no hook.
-            hooked::read(scratch, root).or_else(|| output.and_then(|[stdout, stderr]| libtest::parse(stdout, stderr)))
+            let from_output = || libtest::parse(stdout?, stderr?);
+            hooked::read(scratch, root).into_iter().chain(of_bun).reduce(Results::merged).or_else(from_output)
         };
         Self {
             command: request.context.command.clone(),
             reads_output: false,
+            translate: None,
             tests_start_runners: false,
             read: Box::new(read),
         }

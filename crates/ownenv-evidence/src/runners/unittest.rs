@@ -11,7 +11,10 @@ pub(super) struct Unittest;
 impl Runner for Unittest {
     fn recognizes(&self, command: Words) -> bool {
         let is_django = (0..2).any(|at| command.at(at).ends_with("manage.py") && command.at(at + 1) == "test");
-        is_django || command.program() == "unittest" || command.program() == "coverage" && command.contains("unittest")
+        is_django
+            || (0..2).any(|at| command.at(at).ends_with("runtests.py"))
+            || command.program() == "unittest"
+            || command.program() == "coverage" && command.contains("unittest")
     }
 
     fn is_load_failure(&self, id: &str) -> bool {

@@ -34,8 +34,7 @@ pub(super) enum Role {
 /// database that was started from a checkout runs none of its code.
 pub(super) fn runs_local_code(server: &Server) -> bool {
     let is_interpreter = OTHER_INTERPRETERS.iter().any(|name| paths::name(&server.program).starts_with(name));
-    let is_go_run = server.program.ancestors().any(|dir| paths::name(dir).starts_with("go-build"));
-    is_interpreter || is_go_run || languages::ALL.iter().any(|ecosystem| ecosystem.runs_local_code(&server.program))
+    is_interpreter || languages::ALL.iter().any(|ecosystem| ecosystem.runs_local_code(&server.program))
 }
 
 /// `code` are the files that the server executes.

@@ -104,11 +104,13 @@ impl<'a> Servers<'a> {
 
     fn reloads_by_itself(&self, address: &Address) -> bool {
         let worktree = self.run.worktree;
-        worktree.config.witness.servers.iter().any(|listed| match address {
+        let listed =
+            worktree.config.witness.servers.iter().filter_map(|listed| worktree.fill(listed)?.into_string().ok());
+        listed.into_iter().any(|listed| match address {
             // `localhost` is one address to a person, and two to the machine.
             Address::Loopback(address) => listed.trim().rsplit(':').next() == Some(&address.port().to_string()),
-            Address::Unix(path) => paths::resolve(&worktree.checkout.root.join(listed)) == *path,
-            Address::Abstract(_) => *listed == address.to_string(),
+            Address::Unix(path) => paths::resolve(&worktree.checkout.root.join(&listed)) == *path,
+            Address::Abstract(_) => listed == address.to_string(),
         })
     }
 

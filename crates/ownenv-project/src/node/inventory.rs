@@ -14,8 +14,9 @@ use ownenv_base::{Result, paths, text};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::bun_inventory;
 use crate::inventory::{Inventory, changed_at, first_bytes};
-use crate::node::package_json::yaml;
+use crate::yaml;
 
 /// The installers' own files in `node_modules`. The last of them is written as an install ends.
 const BOOKKEEPING: [&str; 8] = [
@@ -50,6 +51,9 @@ pub(super) fn inventory(dir: &Path) -> Result<Option<Box<dyn Inventory>>> {
             let (dir, packages) = (dir.into(), RefCell::default());
             return Ok(Some(Box::new(Modules { dir, in_project, listed, first_install, last_install, packages })));
         }
+        if let Some(inventory) = bun_inventory::inventory(dir, project)? {
+            return Ok(Some(inventory));
+        }
         if project.join(".git").exists() {
             break;
         }
@@ -61,7 +65,7 @@ pub(super) fn inventory(dir: &Path) -> Result<Option<Box<dyn Inventory>>> {
 pub(super) fn loads_from(dir: &Path, relative: &Path) -> bool {
     let Some(first) = relative.iter().next() else { return true };
     if first.as_encoded_bytes().starts_with(b".") {
-        return [".bin", ".pnpm", ".store"].iter().chain(&BOOKKEEPING).any(|name| first == *name);
+        return [".bin", ".pnpm", ".store", ".bun"].iter().chain(&BOOKKEEPING).any(|name| first == *name);
     }
     let path = dir.join(first);
     path.is_symlink() || first.as_encoded_bytes().starts_with(b"@") || path.is_dir()
@@ -92,7 +96,7 @@ impl Listed {
         places.extend(state.lines().filter_map(|line| Some(line.strip_prefix("    - ")?.trim_matches('"').into())));
 
         let (classic, pnpm) =
-            (json(".yarn-integrity")?, yaml(&home.join(".pnpm/lock.yaml"), &read(".pnpm/lock.yaml")?)?);
+            (json(".yarn-integrity")?, yaml::parse(&home.join(".pnpm/lock.yaml"), &read(".pnpm/lock.yaml")?)?);
         let of_pnpm = pnpm["packages"].as_hash().into_iter().flatten().filter_map(|(key, _)| key.as_str());
         let versioned =
             of_pnpm.map(|key| key.trim_start_matches('/')).chain(classic.lockfile_entries.keys().map(String::as_str));

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use ownenv_base::process::{self, Variables};
 use ownenv_base::{FindingCode, Result, paths};
 
+use super::bun::Bun;
 use crate::conventions::{Conventions, VariableRules, Wrapper, embed_hooks};
 use crate::ecosystem::Ecosystem;
 use crate::inventory::Inventory;
@@ -16,7 +17,6 @@ use crate::node::pnpm::Pnpm;
 use crate::node::run_monitor::NodeMonitor;
 use crate::node::yarn::Yarn;
 use crate::node::{builds, inventory, modules, package_json, task_runners, user_installs};
-
 use crate::project::Project;
 use crate::user_installs::UserInstall;
 use crate::worktree::Worktree;
@@ -46,6 +46,9 @@ static CONVENTIONS: Conventions = Conventions {
         "package-lock.json",
         "pnpm-workspace.yaml",
         "yarn.lock",
+        "bun.lock",
+        "bunfig.toml",
+        ".mocharc.json",
         ".npmrc",
         ".yarnrc",
         ".yarnrc.yml",
@@ -64,6 +67,9 @@ static CONVENTIONS: Conventions = Conventions {
     wrappers: &[
         Wrapper::plain(&["pnpm", "exec"]),
         Wrapper::plain(&["npm", "exec"]),
+        Wrapper::plain(&["yarn", "exec"]),
+        Wrapper::plain(&["bunx"]),
+        Wrapper::plain(&["bun", "x"]),
         Wrapper { words: &["npx"], switches: &["--no-install", "--no"], options: &[] },
     ],
     variables: VariableRules {
@@ -73,6 +79,7 @@ static CONVENTIONS: Conventions = Conventions {
         heeded: &[
             "NODE_OPTIONS",
             "NODE_ENV",
+            "BUN_OPTIONS",
             "NODE_PATH",
             "BABEL_ENV",
             "MOCHA_OPTIONS",
@@ -88,6 +95,8 @@ static CONVENTIONS: Conventions = Conventions {
         "preload.cjs",
         "report.cjs",
         "jest.cjs",
+        "mocha.cjs",
+        "bin/bun",
         "vitest.cjs",
         "vitest-export.mjs",
         "node-test.cjs",
@@ -101,7 +110,7 @@ impl Ecosystem for Node {
     }
 
     fn managers(&self) -> &'static [&'static dyn PackageManager] {
-        &[&Pnpm, &Yarn, &Npm]
+        &[&Pnpm, &Yarn, &Bun, &Npm]
     }
 
     fn read_manifest(&self, dir: &Path) -> Result<Option<Manifest>> {
@@ -110,11 +119,12 @@ impl Ecosystem for Node {
 
     fn test_command(&self, project: &Project, manager: &dyn PackageManager) -> Option<Vec<String>> {
         let words: &[&str] = match &project.manifest {
-            manifest if manifest.has_test_script => &[manager.name(), "test"],
+            manifest if manifest.has_test_script => &manager.test_script(),
             manifest if manifest.requires("vitest") => &["vitest", "run"],
             manifest if manifest.requires("jest") => &["jest"],
-            _ if project.members.iter().any(|member| member.has_test_script) => manager.test_members()?,
-            _ => return None,
+            manifest if manifest.requires("mocha") => &["mocha"],
+            _ if project.members.iter().any(|member| member.has_test_script) => manager.test_members(project)?,
+            _ => manager.own_test_runner()?,
         };
         Some(words.iter().map(ToString::to_string).collect())
     }

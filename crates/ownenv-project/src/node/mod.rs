@@ -1,6 +1,9 @@
-//! JavaScript on Node: `package.json`, `node_modules`, and npm, pnpm and Yarn.
+//! JavaScript on Node: `package.json`, `node_modules`, and npm, pnpm, Yarn and Bun.
 
 mod builds;
+mod bun;
+mod bun_inventory;
+mod bun_lock;
 mod inspect;
 mod inventory;
 mod language;

@@ -34,6 +34,7 @@ pub(super) fn fingerprint(project: &Project) -> Result<Vec<Vec<u8>>> {
     let mut parts = records.map(fs_err::read).collect::<Result<Vec<_>, _>>()?;
     let names = packages_in(dir)?.into_iter().map(|entry| entry.file_name().into_encoded_bytes());
     parts.extend(names.filter(|name| !name.starts_with(b".")));
+    // Bun keeps no record. The preflight holds its packages to the lock file, which is part of a receipt's content.
     parts.sort();
     Ok(parts)
 }
@@ -47,7 +48,12 @@ pub(super) fn outward_links(project: &Project) -> Result<Vec<PathBuf>> {
 pub(super) fn outward_links_in(dir: &Path) -> Result<Vec<PathBuf>> {
     let mut links = Vec::new();
     for entry in packages_in(dir)? {
-        let is_inward = |target: PathBuf| target.starts_with(".pnpm") || target.starts_with("../.pnpm");
+        let is_inward = |target: PathBuf| {
+            target.starts_with(".pnpm")
+                || target.starts_with("../.pnpm")
+                || target.starts_with(".bun")
+                || target.starts_with("../.bun")
+        };
         if entry.file_type()?.is_symlink() && !is_inward(fs_err::read_link(entry.path())?) {
             links.push(entry.path());
         }
@@ -60,7 +66,7 @@ pub(super) const RECORDS: [&str; 4] = [".package-lock.json", ".pnpm/lock.yaml", 
 
 pub(super) fn is_declared_tool(project: &Project, program: &str) -> bool {
     let package = match program {
-        "node" | "npm" | "npx" | "pnpm" | "yarn" | "corepack" => return false,
+        "node" | "npm" | "npx" | "pnpm" | "yarn" | "bun" | "corepack" => return false,
         "tsc" => "typescript",
         "playwright" => "@playwright/test",
         "biome" => "@biomejs/biome",

@@ -26,7 +26,7 @@ impl PackageManager for Npm {
         dir.join("node_modules")
     }
 
-    fn test_members(&self) -> Option<&'static [&'static str]> {
+    fn test_members(&self, _: &Project) -> Option<&'static [&'static str]> {
         Some(&["npm", "test", "--workspaces", "--if-present"])
     }
 

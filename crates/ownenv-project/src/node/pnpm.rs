@@ -7,9 +7,10 @@ use ownenv_base::{Error, Finding, FindingCode, Result, paths, process, remedy, t
 
 use crate::manager::{Install, PackageManager};
 use crate::manifest::Manifest;
-use crate::node::{inspect, package_json};
+use crate::node::inspect;
 use crate::project::Project;
 use crate::worktree::Worktree;
+use crate::yaml;
 
 pub(super) struct Pnpm;
 
@@ -30,7 +31,7 @@ impl PackageManager for Pnpm {
         process::not_installed("pnpm").fix(remedy!["npm", "install", "--global", "pnpm"])
     }
 
-    fn test_members(&self) -> Option<&'static [&'static str]> {
+    fn test_members(&self, _: &Project) -> Option<&'static [&'static str]> {
         Some(&["pnpm", "--recursive", "--no-bail", "test"])
     }
 
@@ -84,7 +85,7 @@ fn unlocked(project: &Project, manifest: &Manifest, lock: &yaml_rust2::Yaml) -> 
 
 fn against_lock(worktree: &Worktree, project: &Project, file: &Path) -> Result<Option<Finding>> {
     let wanted = text::read_unix(file, text::LOCK_LIMIT)?.unwrap_or_default();
-    let head = package_json::yaml(file, wanted.rsplit_once("\npackages:").map_or(&wanted, |(head, _)| head))?;
+    let head = yaml::parse(file, wanted.rsplit_once("\npackages:").map_or(&wanted, |(head, _)| head))?;
     // An override, or a hook that edits manifests, makes them differ by design.
     let is_literal =
         ["overrides", "pnpmfileChecksum", "packageExtensionsChecksum"].iter().all(|key| head[*key].is_badvalue());
@@ -100,7 +101,7 @@ fn against_lock(worktree: &Worktree, project: &Project, file: &Path) -> Result<O
     let record = project.environment.join(".pnpm/lock.yaml");
     let Some(found) = text::read(&record, text::LOCK_LIMIT)?.filter(|found| *found != wanted) else { return Ok(None) };
     let packages = |file: &Path, content: &str| {
-        let table = package_json::yaml(file, content)?["packages"].clone().into_hash().unwrap_or_default();
+        let table = yaml::parse(file, content)?["packages"].clone().into_hash().unwrap_or_default();
         Ok::<BTreeSet<_>, Error>(table.into_iter().filter_map(|(name, _)| name.into_string()).collect())
     };
     let (wanted, found) = (packages(file, &wanted)?, packages(&record, &found)?);

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use ownenv_base::paths;
-use ownenv_base::process::Variables;
+use ownenv_base::process::{self, Variables};
 
 use crate::edits;
 use crate::monitor::{self, Conclusions, Monitor, MonitoredRun};
@@ -35,6 +35,10 @@ impl Monitor for NodeMonitor<'_> {
             self.run.hooks.join("node/preload.cjs").to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
         monitor::prepend(variables, "NODE_OPTIONS", format!("--require \"{escaped}\"").into(), " ");
         task_runners::switch_replays_off(variables);
+        // Bun loads no hook of Node's, so a script stands in front of it.
+        if self.run.projects_of(builds::LANGUAGE).next().is_some() && process::which("bun", variables).is_some() {
+            process::prepend_to_path(variables, &self.run.hooks.join("node/bin"));
+        }
     }
 
     fn saw_read(&mut self, _: u32, file: &Path, is_own: bool) {

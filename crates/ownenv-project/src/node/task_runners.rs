@@ -11,7 +11,10 @@ pub(super) const CACHES: [&str; 2] = [".turbo", ".nx"];
 
 /// Makes them run every task, and within the run's own processes.
 pub(super) fn switch_replays_off(variables: &mut Variables) {
-    for (name, value) in [("TURBO_FORCE", "true"), ("NX_SKIP_NX_CACHE", "true"), ("NX_DAEMON", "false")] {
+    // Turborepo's strict mode would hide from a task the variables that load the hooks and name this worktree's ports.
+    for (name, value) in
+        [("TURBO_FORCE", "true"), ("TURBO_ENV_MODE", "loose"), ("NX_SKIP_NX_CACHE", "true"), ("NX_DAEMON", "false")]
+    {
         variables.insert(name.into(), value.into());
     }
 }

@@ -34,6 +34,14 @@ impl PackageManager for Yarn {
         process::not_installed("yarn").fix(remedy!["npm", "install", "--global", "yarn"])
     }
 
+    fn test_members(&self, project: &Project) -> Option<&'static [&'static str]> {
+        // The classic Yarn stops at a member that has no such script. npm runs them from the same `node_modules`.
+        Some(match project.dir().join(".yarnrc.yml").exists() || project.environment.is_file() {
+            true => &["yarn", "workspaces", "foreach", "--all", "run", "test"],
+            false => &["npm", "test", "--workspaces", "--if-present"],
+        })
+    }
+
     fn install(&self, job: &Install) -> Result<()> {
         let is_classic = job.command("yarn").arg("--version").text()?.starts_with("1.");
         let flags: &[&str] = match (is_classic, job.frozen) {

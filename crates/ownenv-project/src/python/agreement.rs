@@ -9,6 +9,7 @@ use std::path::Path;
 use ownenv_base::{Finding, FindingCode, Result, remedy, text};
 use pep440_rs::{Version, VersionSpecifiers};
 
+use super::selection::Selection;
 use crate::manifest::{DEVELOPMENT, Manifest, Requirement, Scope};
 use crate::project::Project;
 use crate::python::lock::{Lock, Locked};
@@ -39,7 +40,13 @@ pub(super) fn check(
             return Ok(vec![worktree.stale_lock(project, file, &stale, remedy![project.toolchain, "lock"])]);
         }
         let by_hand = against_lock(project, venv, lock, file, &mut problems);
-        if !by_hand.is_empty() {
+        // What `sync` adds to the lock file's packages brings others with it, and those cannot be told apart.
+        let is_exact = || {
+            let has_unlocked_groups =
+                !locks_everything && project.requirements().any(|requirement| by_hand.contains(&requirement.name));
+            !has_unlocked_groups && Selection::of(worktree, project).additions().is_empty()
+        };
+        if !by_hand.is_empty() && is_exact() {
             let message = format!("installed by hand, and not in {}: {}", worktree.name(file), text::some_of(&by_hand));
             findings.push(worktree.finding(FindingCode::EnvOutdated, &venv.dir, message).warning());
         }

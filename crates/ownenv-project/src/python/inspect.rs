@@ -48,13 +48,17 @@ pub(super) fn inspect(worktree: &Worktree, project: &Project, guarantees: Guaran
     Ok(findings)
 }
 
-fn copied(worktree: &Worktree, venv: &Venv) -> Result<Option<Finding>> {
+pub(super) fn copied(worktree: &Worktree, venv: &Venv) -> Result<Option<Finding>> {
     if let Some(finding) = worktree.hardlinked(&venv.dir, "pyvenv.cfg") {
         return Ok(Some(finding));
     }
     let real = paths::resolve(&venv.dir);
     let written_for_another = venv.script_environments()?.into_iter().find(|(_, place)| {
-        let is_environment = || place.join("pyvenv.cfg").exists() || place.file_name() == venv.dir.file_name();
+        let is_environment = || {
+            place.join("pyvenv.cfg").exists()
+                || place.join("conda-meta").exists()
+                || place.file_name() == venv.dir.file_name()
+        };
         *place != venv.dir && is_environment() && paths::resolve(place) != real
     });
     let Some((script, place)) = written_for_another else { return Ok(None) };
@@ -69,7 +73,7 @@ fn copied(worktree: &Worktree, venv: &Venv) -> Result<Option<Finding>> {
     Ok(Some(Finding { other_checkout: worktree.foreign(&place), ..finding }))
 }
 
-fn foreign_paths(worktree: &Worktree, venv: &Venv) -> Result<Vec<Finding>> {
+pub(super) fn foreign_paths(worktree: &Worktree, venv: &Venv) -> Result<Vec<Finding>> {
     let mut findings: Vec<Finding> = Vec::new();
     for (file, target) in venv.code_sources()? {
         if let Some(other) = worktree.forbidden(&target)

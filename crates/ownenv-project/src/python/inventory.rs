@@ -10,6 +10,7 @@ use base64::Engine;
 use ownenv_base::{Result, paths};
 use sha2::Digest;
 
+use super::conda_prefix;
 use crate::inventory::{Inventory, Layout, changed_at, first_bytes};
 use crate::python::venv::{HOOK_PREFIX, Venv, is_interpreter};
 
@@ -22,6 +23,7 @@ static SKELETON: LazyLock<Layout> = LazyLock::new(|| {
         "pyvenv.cfg .gitignore CACHEDIR.TAG .lock lib64 bin/𝜋thon \
          bin/{{deactivate.bat,deactivate.csh,pydoc.bat}} lib*/*/site-packages/_virtualenv.{{py,pth}} \
          lib*/*/site-packages/*.virtualenv lib*/*/site-packages/{HOOK_PREFIX}*.pth **/__pycache__/{BYTECODE} \
+         conda-meta/*.json conda-meta/{{history,pixi,pixi_env_prefix,created_at,state,ownenv-*,.pixi-*}} \
          .tox-info.json file.lock log/[0-9]*-*.log"
     ))
 });
@@ -46,12 +48,19 @@ static CACHES: LazyLock<[(&str, Layout); 7]> = LazyLock::new(|| {
     ]
 });
 
+/// What pixi keeps around its environments.
+static PIXI: LazyLock<Layout> =
+    LazyLock::new(|| Layout::new(".gitignore .condapackageignore {task-cache,activation-env}-v0/*.json"));
+
 /// `None` if no Python tool fills this directory.
 pub(super) fn inventory(dir: &Path) -> Result<Option<Box<dyn Inventory>>> {
     if let Some((_, layout)) = CACHES.iter().find(|(ending, _)| paths::name(dir).ends_with(ending)) {
         return Ok(Some(Box::new(layout)));
     }
-    if !dir.join("pyvenv.cfg").is_file() {
+    if dir.ends_with(".pixi") || dir.ends_with(".pixi/envs") {
+        return Ok(Some(Box::new(&*PIXI)));
+    }
+    if !dir.join("pyvenv.cfg").is_file() && !conda_prefix::is_one(dir) {
         return Ok(None);
     }
     let mut recorded = HashMap::new();
@@ -65,22 +74,27 @@ pub(super) fn inventory(dir: &Path) -> Result<Option<Box<dyn Inventory>>> {
             }
         }
     }
+    let from_conda = conda_prefix::recorded_files(dir)?.into_iter().collect();
     let scripts =
         paths::children(&dir.join("bin"))?.into_iter().filter(|file| ACTIVATION.has(paths::relative(file, dir)));
     let mut times: Vec<_> = scripts.filter_map(|file| file.metadata().ok()?.modified().ok()).collect();
     times.sort();
     let activation_written_at = times.get(times.len().saturating_sub(1) / 2).copied();
-    Ok(Some(Box::new(Environment { dir: dir.into(), recorded, activation_written_at })))
+    Ok(Some(Box::new(Environment { dir: dir.into(), recorded, from_conda, activation_written_at })))
 }
 
 /// Whether an interpreter or a shell would pick up a file at this place in an environment.
 pub(super) fn loads_from(relative: &Path) -> bool {
-    ["bin", "lib", "lib64", "include", "conda-meta", "pyvenv.cfg"].iter().any(|part| relative.starts_with(part))
+    ["bin", "lib", "lib64", "include", "share", "etc", "conda-meta", "pyvenv.cfg"]
+        .iter()
+        .any(|part| relative.starts_with(part))
 }
 
 struct Environment {
     dir: PathBuf,
     recorded: HashMap<PathBuf, Installed>,
+    /// The files of conda packages, each with the time of its package's record.
+    from_conda: HashMap<PathBuf, SystemTime>,
     /// The median of the activation scripts, which are written in one go.
     activation_written_at: Option<SystemTime>,
 }
@@ -92,6 +106,12 @@ struct Installed {
 
 impl Inventory for Environment {
     fn has_made(&self, relative: &Path, meta: &Metadata) -> bool {
+        // A file that was written after its package's record has been patched in place.
+        if let Some(installed_at) = self.from_conda.get(relative) {
+            return meta.is_symlink()
+                || meta.modified().is_ok_and(|written| written <= *installed_at)
+                || SKELETON.has(relative);
+        }
         match self.recorded.get(relative) {
             // A package that was patched in place holds the only copy of the patch.
             Some(Installed { sha256: Some(hash), installed_at }) if changed_at(meta) > *installed_at => {

@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 use ownenv_base::process::Variables;
 use ownenv_base::{Finding, Remedy, Result, paths};
 
+use super::conda::Conda;
+use super::pixi::Pixi;
+use super::{conda_prefix, requirements, test_command};
 use crate::conventions::{Conventions, VariableRules, Wrapper, embed_hooks};
 use crate::diagnosis::Diagnosis;
 use crate::ecosystem::Ecosystem;
@@ -28,13 +31,22 @@ pub(crate) struct Python;
 
 static CONVENTIONS: Conventions = Conventions {
     language: LANGUAGE,
-    manifests: &["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"],
+    manifests: &[
+        "pyproject.toml",
+        "setup.py",
+        "setup.cfg",
+        "requirements.txt",
+        "pixi.toml",
+        "environment.yml",
+        "environment.yaml",
+    ],
     package_manifests: &["pyproject.toml", "setup.py"],
-    private_directories: &[".venv", "__pycache__", ".tox", ".nox"],
-    environments: &[".venv", "venv"],
+    private_directories: &[".venv", "__pycache__", ".tox", ".nox", ".pixi", ".conda"],
+    environments: &[".venv", "venv", ".pixi", ".conda"],
     searched_upward: &[
         "pyproject.toml",
         "uv.toml",
+        "pixi.toml",
         ".python-version",
         ".python-versions",
         "setup.cfg",
@@ -66,7 +78,12 @@ static CONVENTIONS: Conventions = Conventions {
     task_caches: &[],
     code_extensions: &["py", "pyi", "so"],
     usual_tools: &["python", "pytest", "ruff", "mypy"],
-    wrappers: &[uv::RUN, Wrapper::plain(&["poetry", "run"]), Wrapper::plain(&["pdm", "run"])],
+    wrappers: &[
+        uv::RUN,
+        Wrapper::plain(&["poetry", "run"]),
+        Wrapper::plain(&["pdm", "run"]),
+        Wrapper { words: &["pixi", "run"], switches: &["--frozen", "--locked", "-q"], options: &[] },
+    ],
     variables: VariableRules {
         choose_environment: &[
             "UV_PROJECT",
@@ -77,6 +94,9 @@ static CONVENTIONS: Conventions = Conventions {
             "UV_SYSTEM_PYTHON",
             "PDM_PROJECT",
             "PDM_PYTHON",
+            "PIXI_PROJECT_MANIFEST",
+            "PIXI_ENVIRONMENT_NAME",
+            "PIXI_IN_SHELL",
             "PYTHONPYCACHEPREFIX",
         ],
         divert_install: &[
@@ -118,6 +138,7 @@ static CONVENTIONS: Conventions = Conventions {
         "sitecustomize.py",
         "_ownenv/__init__.py",
         "_ownenv/report.py",
+        "_ownenv/launchers.py",
         "_ownenv/pytest_report.py",
         "_ownenv/unittest_report.py",
         "_ownenv/witness.py",
@@ -130,15 +151,15 @@ impl Ecosystem for Python {
     }
 
     fn managers(&self) -> &'static [&'static dyn PackageManager] {
-        &[&Uv, &Poetry, &Pdm, &Pip]
+        &[&Uv, &Poetry, &Pdm, &Pixi, &Conda, &Pip]
     }
 
     fn read_manifest(&self, dir: &Path) -> Result<Option<Manifest>> {
         manifests::read_manifest(dir)
     }
 
-    fn test_command(&self, project: &Project, _: &dyn PackageManager) -> Option<Vec<String>> {
-        Some(programs::test_command(project))
+    fn test_command(&self, project: &Project, manager: &dyn PackageManager) -> Option<Vec<String>> {
+        test_command::choose(project, manager)
     }
 
     fn needs_environment(&self, _: &Project) -> bool {
@@ -149,13 +170,25 @@ impl Ecosystem for Python {
         project.environment.exists()
     }
 
+    /// pixi's environment lies two levels down. If a link leads there, the link is what this worktree has, and
+    /// replacing the directory behind it would take another checkout's.
+    fn environment_dirs(&self, project: &Project) -> Vec<PathBuf> {
+        let levels = project
+            .environment
+            .ancestors()
+            .take_while(|level| level.starts_with(project.dir()) && *level != project.dir());
+        vec![levels.filter(|level| level.is_symlink()).last().unwrap_or(&project.environment).into()]
+    }
+
     fn bin_dirs(&self, project: &Project) -> Vec<PathBuf> {
         vec![project.environment.join("bin")]
     }
 
     fn fingerprint(&self, project: &Project, root: &Path) -> Result<Vec<Vec<u8>>> {
-        let Some(venv) = Venv::read(&project.environment)? else { return Ok(Vec::new()) };
-        let mut parts = vec![format!("{:?}", venv.version).into_bytes()];
+        let mut parts: Vec<_> =
+            conda_prefix::packages(&project.environment)?.into_iter().map(String::into_bytes).collect();
+        let Some(venv) = Venv::read(&project.environment)? else { return Ok(parts) };
+        parts.push(format!("{:?}", venv.version).into_bytes());
         parts.extend(venv.names.iter().map(|name| name.as_bytes().to_vec()));
         let sources = venv.import_paths()?;
         parts.extend(
@@ -205,8 +238,16 @@ impl Ecosystem for Python {
         programs::missing_module(project, dir, command)
     }
 
-    fn tool_remedy(&self, worktree: &Worktree, project: &Project, manager: &dyn PackageManager, tool: &str) -> Remedy {
-        programs::remedy_for(worktree, project, manager, tool)
+    fn tool_remedy(&self, worktree: &Worktree, project: &Project, tool: &str) -> Remedy {
+        programs::remedy_for(worktree, project, tool)
+    }
+
+    fn explain_failure(&self, worktree: &Worktree, project: &Project, message: &str) -> Option<Finding> {
+        programs::extra_for(worktree, project, message)
+    }
+
+    fn can_add(&self, package: &str) -> bool {
+        requirements::parse(package, Scope::Main).is_some()
     }
 
     fn installed_scopes(&self, project: &Project) -> Vec<Scope> {
@@ -229,7 +270,10 @@ impl Ecosystem for Python {
 
     fn activate(&self, worktree: &Worktree, projects: &[&Project], variables: &mut Variables) {
         for project in projects.iter().rev() {
-            venv::activate(project, variables);
+            match conda_prefix::is_one(&project.environment) {
+                true => conda_prefix::activate(&project.environment, variables),
+                false => venv::activate(project, variables),
+            }
         }
         // With one of several active, Poetry would use it for all.
         if projects.len() > 1 && projects[0].dir() != worktree.checkout.root {

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use ownenv_base::{Error, Result, text};
 
+use super::{conda_files, pixi_files};
 use crate::manifest::{DEVELOPMENT, Manifest, Requirement, Scope, Workspace, normalize};
 use crate::python::requirements;
 use crate::toml_view::Toml;
@@ -27,11 +28,10 @@ pub(super) fn read_manifest(dir: &Path) -> Result<Option<Manifest>> {
     read_setuptools(&mut manifest)?;
     // Beside a lock file, a requirements file is an export of it.
     if !["uv.lock", "poetry.lock", "pdm.lock"].iter().any(|lock| dir.join(lock).exists()) {
-        for (file, scope) in requirements::files_in(dir)? {
-            requirements::read(&mut manifest, &file, &scope)?;
-            manifest.requirement_files.push(file);
-        }
+        requirements::read_all(&mut manifest)?;
     }
+    conda_files::add_to(&mut manifest)?;
+    pixi_files::add_to(&mut manifest)?;
     manifest.is_project |= !manifest.requirements.is_empty() || !manifest.path_sources.is_empty();
     Ok(manifest.is_project.then_some(manifest))
 }
@@ -100,6 +100,11 @@ fn read_uv(manifest: &mut Manifest, uv: Toml) -> Result<()> {
     for link in uv.at("find-links").texts().into_iter().chain(flat_indexes).filter(|link| !link.contains("://")) {
         manifest.add_source(None, &link, true);
     }
+    let scope = |item: Toml| {
+        let extra = item.at("extra").text().map(|name| Scope::Extra(name.into()));
+        extra.or(item.at("group").text().map(|name| Scope::Group(name.into())))
+    };
+    manifest.conflicts = uv.at("conflicts").items().map(|set| set.items().filter_map(scope).collect()).collect();
     let overrides = uv.at("override-dependencies").texts();
     let mut free: Vec<_> =
         overrides.iter().filter_map(|text| Some(requirements::parse(text, Scope::Main)?.name)).collect();
@@ -111,7 +116,10 @@ fn read_uv(manifest: &mut Manifest, uv: Toml) -> Result<()> {
         if excluded.contains(&requirement.name) || overrides.iter().any(is_overridden) {
             (requirement.is_conditional, requirement.marker) = (true, None);
         }
-        if free.contains(&requirement.name) {
+        // Of two groups in conflict, either may be the one that is installed.
+        if free.contains(&requirement.name)
+            || manifest.conflicts.iter().flatten().any(|scope| *scope == requirement.scope)
+        {
             requirement.versions.clear();
         }
     }
@@ -151,6 +159,7 @@ fn read_poetry(manifest: &mut Manifest, poetry: Toml) {
 }
 
 fn read_pdm(manifest: &mut Manifest, pdm: Toml) {
+    manifest.has_test_script = pdm.at("scripts.test").exists();
     manifest.is_package = pdm.at("distribution").flag().unwrap_or(manifest.is_package);
     for (group, list) in pdm.at("dev-dependencies").entries() {
         add(manifest, list.texts(), &Scope::Group(group.into()));

@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use ownenv_base::{Error, Finding, FindingCode, Remedy, Result, process, remedy, text};
+use ownenv_base::{Error, Finding, FindingCode, Result, process, remedy, text};
 
+use super::additions;
+use super::selection::Selection;
 use crate::manager::{Install, PackageManager};
 use crate::project::Project;
 use crate::python::inspect::{self, Guarantees};
@@ -33,8 +35,10 @@ impl PackageManager for Pdm {
         process::not_installed("pdm").fix(remedy!["pipx", "install", "pdm"])
     }
 
-    fn add_for_development(&self, package: &str) -> Option<Remedy> {
-        Some(remedy!["pdm", "add", "--dev", "--no-sync", package])
+    fn test_task(&self, project: &Project) -> Option<Vec<String>> {
+        // pytest has its settings in the project's files, so a script adds little to it.
+        let is_needed = project.manifest.has_test_script && !project.requires("pytest");
+        is_needed.then(|| ["pdm", "run", "test"].map(String::from).into())
     }
 
     fn install(&self, job: &Install) -> Result<()> {
@@ -43,7 +47,8 @@ impl PackageManager for Pdm {
         if fs_err::remove_file(&selection).is_ok() {
             fs_err::write(&selection, interpreter.as_os_str().as_encoded_bytes())?;
         }
-        let mut groups = [job.extras(), job.groups()].concat();
+        let selection = Selection::of(job.worktree, job.project);
+        let mut groups = [&selection.extras[..], &selection.groups].concat();
         // PDM refuses a group that the lock file was not made for.
         if job.frozen
             && let Some(lock) = job.project.lock_file()
@@ -53,7 +58,8 @@ impl PackageManager for Pdm {
         }
         let verb: &[&str] = if job.frozen { &["sync", "--clean"] } else { &["install"] };
         let pdm = job.command("pdm").env("PDM_PYTHON", interpreter).env("PDM_CHECK_UPDATE", "false");
-        job.run(pdm.args(verb).each("--group", groups))
+        job.run(pdm.args(verb).each("--group", groups))?;
+        additions::install(job, selection.additions())
     }
 
     fn inspect(&self, worktree: &Worktree, project: &Project) -> Result<Vec<Finding>> {

@@ -6,8 +6,9 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use ownenv_base::process::{self, Variables};
-use ownenv_base::{Error, Finding, FindingCode, Remedy, Result, store, text};
+use ownenv_base::{Error, Finding, FindingCode, Result, store, text};
 
+use super::selection::Selection;
 use crate::manager::{Install, PackageManager};
 use crate::manifest::{Manifest, Scope};
 use crate::project::Project;
@@ -47,14 +48,11 @@ impl PackageManager for Pip {
         Uv.not_installed()
     }
 
-    fn add_for_development(&self, package: &str) -> Option<Remedy> {
-        Some(Remedy::append(package, "requirements-dev.txt"))
-    }
-
     fn install(&self, job: &Install) -> Result<()> {
         let (manifest, environment) = (&job.project.manifest, &job.project.environment);
         interpreter::ensure_venv(job)?;
-        let (extras, groups) = (job.extras(), job.groups());
+        let selection = Selection::of(job.worktree, job.project);
+        let Selection { extras, groups, .. } = &selection;
         let is_wanted = |scope: &Scope| match scope {
             Scope::Main => !manifest.is_package,
             Scope::Extra(name) => !manifest.is_package && extras.contains(name),
@@ -67,9 +65,9 @@ impl PackageManager for Pip {
             .filter(|requirement| is_wanted(&requirement.scope) && !requirement.text.is_empty());
         let mut wanted: Vec<OsString> = listed.map(|requirement| requirement.text.clone().into()).collect();
         wanted.extend(manifest.requirement_files.iter().flat_map(|file| ["-r".into(), file.into()]));
+        wanted.extend(selection.additions());
         if manifest.is_package {
-            let extras = if extras.is_empty() { String::new() } else { format!("[{}]", extras.join(",")) };
-            wanted.extend(["-e".into(), format!(".{extras}").into()]);
+            wanted.extend(["-e".into(), with_extras(extras)]);
         }
         let (interpreter, has_pip) = (environment.join("bin/python"), environment.join("bin/pip").exists());
         if wanted.is_empty() {
@@ -109,6 +107,11 @@ impl PackageManager for Pip {
         }
         Ok(findings)
     }
+}
+
+/// The project in the current directory, as pip takes it.
+pub(super) fn with_extras(extras: &[String]) -> OsString {
+    if extras.is_empty() { ".".into() } else { format!(".[{}]", extras.join(",")).into() }
 }
 
 fn stamp(file: &Path) -> String {

@@ -1,13 +1,17 @@
 //! Poetry, whose environment is in the project or, by default, in its own cache.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use etcetera::BaseStrategy as _;
-use ownenv_base::{Error, Finding, Remedy, Result, paths, process, remedy, text};
+use ownenv_base::{Error, Finding, Result, paths, process, remedy, text};
 use sha2::Digest;
 
+use super::additions;
+use super::selection::Selection;
 use crate::manager::{Install, PackageManager};
+use crate::manifest::Scope;
 use crate::project::Project;
 use crate::python::inspect::{self, Guarantees};
 use crate::python::{interpreter, venv};
@@ -38,10 +42,6 @@ impl PackageManager for Poetry {
         process::not_installed("poetry").fix(remedy!["pipx", "install", "poetry"])
     }
 
-    fn add_for_development(&self, package: &str) -> Option<Remedy> {
-        Some(remedy!["poetry", "add", "--lock", "--group", "dev", package])
-    }
-
     fn install(&self, job: &Install) -> Result<()> {
         interpreter::ensure_venv(job)?;
         let poetry = || {
@@ -50,9 +50,24 @@ impl PackageManager for Poetry {
             venv::activate(job.project, &mut variables);
             job.command("poetry").variables(&variables).arg("--no-interaction")
         };
-        let is_first_edition = poetry().arg("--version").text()?.contains("version 1.");
-        let verb: &[&str] = if is_first_edition { &["install", "--sync"] } else { &["sync"] };
-        job.run(poetry().args(verb).each("--extras", job.extras()).each("--with", job.groups()))
+        let banner = poetry().arg("--version").text()?;
+        let is_among =
+            |versions: &[&str]| versions.iter().any(|version| banner.contains(&format!("version {version}")));
+        let verb: &[&str] = if is_among(&["1."]) { &["install", "--sync"] } else { &["sync"] };
+        let selection = Selection::of(job.worktree, job.project);
+        // Before 2.2, Poetry refuses a group from `[dependency-groups]`. Only those have the text of their requirements.
+        let standard_part = |group: &String| -> Vec<OsString> {
+            let members =
+                job.project.requirements().filter(|requirement| requirement.scope == Scope::Group(group.clone()));
+            members
+                .filter(|requirement| !requirement.text.is_empty())
+                .map(|requirement| requirement.text.clone().into())
+                .collect()
+        };
+        let is_known = |group: &&String| !is_among(&["1.", "2.0.", "2.1."]) || standard_part(group).is_empty();
+        let (known, unknown): (Vec<_>, Vec<_>) = selection.groups.iter().partition(is_known);
+        job.run(poetry().args(verb).each("--extras", &selection.extras).each("--with", known))?;
+        additions::install(job, unknown.into_iter().flat_map(standard_part).chain(selection.additions()).collect())
     }
 
     fn inspect(&self, worktree: &Worktree, project: &Project) -> Result<Vec<Finding>> {

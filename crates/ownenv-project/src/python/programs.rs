@@ -3,16 +3,18 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use ownenv_base::{Remedy, paths};
+use ownenv_base::{Finding, FindingCode, Remedy, paths};
 
-use crate::manager::PackageManager;
-use crate::manifest::{DEVELOPMENT, Scope, normalize};
+use crate::manifest::{DEVELOPMENT, Requirement, Scope, normalize};
 use crate::project::Project;
 use crate::python::venv::{self, Venv};
 use crate::worktree::Worktree;
 
 /// Programs that make environments of their own, and so may come from anywhere.
-const LAUNCHERS: [&str; 13] = [
+const LAUNCHERS: [&str; 16] = [
+    "pixi",
+    "mamba",
+    "micromamba",
     "uv",
     "uvx",
     "pipx",
@@ -45,22 +47,6 @@ pub(super) fn is_declared_tool(project: &Project, program: &str) -> bool {
     matches!(&*name, "pytest" | "py-test") || !is_launcher(&name) && project.requires(&name) && !is_namesake()
 }
 
-pub(super) fn test_command(project: &Project) -> Vec<String> {
-    let has = |name: &str| project.dir().join(name).exists();
-    let uses_pytest = project.environment.join("bin/pytest").exists()
-        || project.requirements().any(|requirement| requirement.name.starts_with("pytest"))
-        || project.manifest.names_tool("pytest")
-        || ["pytest.ini", "conftest.py", "tests/conftest.py"].into_iter().any(has);
-    let plain_folder = ["tests", "test"].into_iter().find(|dir| has(dir) && !has(&format!("{dir}/__init__.py")));
-    let words: &[&str] = match plain_folder {
-        _ if uses_pytest => &["pytest"],
-        _ if has("manage.py") => &["python", "manage.py", "test"],
-        Some(dir) => &["python", "-m", "unittest", "discover", "-s", dir],
-        None => &["python", "-m", "unittest"],
-    };
-    words.iter().map(ToString::to_string).collect()
-}
-
 /// The package that `python -m` would run.
 pub fn module(command: &[OsString]) -> Option<&str> {
     if !venv::is_interpreter(paths::name(command.first()?.as_ref())) {
@@ -88,7 +74,7 @@ pub(super) fn missing_module<'a>(project: &Project, dir: &Path, command: &'a [Os
 }
 
 /// A tool may be in an extra or group that is not installed by default, and pytest may not be declared at all.
-pub(super) fn remedy_for(worktree: &Worktree, project: &Project, manager: &dyn PackageManager, tool: &str) -> Remedy {
+pub(super) fn remedy_for(worktree: &Worktree, project: &Project, tool: &str) -> Remedy {
     let (name, sync, settings) = (normalize(tool), Remedy::sync(&worktree.checkout.root), &worktree.config.sync);
     let brings_it = |package: &str| package == name || name == "pytest" && package.starts_with("pytest");
     let is_among = |configured: &Option<Vec<String>>, name: &String| {
@@ -106,13 +92,32 @@ pub(super) fn remedy_for(worktree: &Worktree, project: &Project, manager: &dyn P
         Some(Scope::Extra(extra)) => sync.args([format!("--extra={extra}")]),
         Some(Scope::Group(group)) => sync.args([format!("--group={group}")]),
         None if name == "pytest" && !project.environment.join("bin").join(tool).exists() => {
-            match manager.add_for_development("pytest") {
-                Some(add) => add.in_dir(project.dir()).then(sync),
-                None => sync,
-            }
+            sync.args(["--with", "pytest"])
         }
         _ => sync,
     }
+}
+
+/// For a test that failed on an import: the extras that would bring the module, if none of them is installed.
+pub(super) fn extra_for(worktree: &Worktree, project: &Project, message: &str) -> Option<Finding> {
+    let module = normalize(message.split_once("No module named '")?.1.split(['\'', '.']).next()?);
+    let venv = Venv::read(&project.environment).ok()??;
+    let brings_it = |requirement: &&Requirement| {
+        let name = requirement.name.trim_start_matches("python-").trim_start_matches("py");
+        (requirement.name == module || name == module || name.starts_with(&format!("{module}-")))
+            && venv.package(&requirement.name).is_none()
+    };
+    let requirement = project.requirements().find(brings_it)?;
+    let (place, option) = match &requirement.scope {
+        Scope::Extra(name) if !worktree.record.all_extras => (format!("the extra {name}"), "--all-extras".into()),
+        Scope::Group(name) if !worktree.record.groups.contains(name) => {
+            (format!("the group {name}"), format!("--group={name}"))
+        }
+        _ => return None,
+    };
+    let message = format!("a test needs {}, which is in {place} and is not installed", requirement.name);
+    let finding = worktree.finding(FindingCode::EnvOutdated, &project.environment, message);
+    Some(finding.fix(Remedy::sync(&worktree.checkout.root).args([option])).warning())
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Requirement strings (PEP 508) and pip's requirements files, as far as names, versions and paths.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use ownenv_base::{Error, Result, paths, text};
@@ -37,7 +38,7 @@ fn is_archive(name: &str) -> bool {
 }
 
 /// The files of a directory that say what to install for running and testing, under their usual names.
-pub(super) fn files_in(dir: &Path) -> Result<Vec<(PathBuf, Scope)>> {
+fn files_in(dir: &Path) -> Result<Vec<(PathBuf, Scope)>> {
     let scope_of = |word: &str| match word {
         "" | "base" => Some(Scope::Main),
         _ => DEVELOPMENT.contains(&word).then(|| Scope::Group(word.into())),
@@ -59,8 +60,46 @@ pub(super) fn files_in(dir: &Path) -> Result<Vec<(PathBuf, Scope)>> {
     Ok(found.into_iter().map(|(scope, path)| (path, scope)).collect())
 }
 
+/// Adds the requirements files of the manifest's directory. Two of them may pin one package differently, since each
+/// is meant for an environment of its own. The one for the tests then wins.
+pub(super) fn read_all(manifest: &mut Manifest) -> Result<()> {
+    let mut files = files_in(&manifest.dir)?;
+    files.sort_by_key(|(_, scope)| (*scope == Scope::Main, *scope == Scope::Group("dev".into())));
+    let first = manifest.requirements.len();
+    for (file, scope) in files {
+        let before = manifest.requirements.len();
+        read(manifest, &file, &scope)?;
+        let (earlier, added) = manifest.requirements[first..].split_at_mut(before - first);
+        let is_pin = |requirement: &Requirement| requirement.versions.starts_with("==") && !requirement.is_conditional;
+        let pins: HashMap<_, _> = earlier
+            .iter()
+            .filter(|known| is_pin(known))
+            .map(|known| (known.name.clone(), known.versions.clone()))
+            .collect();
+        let clashing: Vec<_> = added
+            .iter()
+            .filter(|new| is_pin(new) && pins.get(&new.name).is_some_and(|pin| *pin != new.versions))
+            .map(|new| new.name.clone())
+            .collect();
+        if clashing.is_empty() {
+            manifest.requirement_files.push(file);
+            continue;
+        }
+        // An environment built from either file is sound.
+        earlier.iter_mut().filter(|known| clashing.contains(&known.name)).for_each(|known| known.versions.clear());
+        for requirement in added {
+            // The main file still says what the project needs, so its other packages are installed by name.
+            if scope == Scope::Main && !requirement.is_conditional && !pins.contains_key(&requirement.name) {
+                requirement.text = format!("{}{}", requirement.name, requirement.versions);
+            }
+            (requirement.is_conditional, requirement.marker) = (true, None);
+        }
+    }
+    Ok(())
+}
+
 /// Adds what a file asks for, and what the files that it includes ask for.
-pub(super) fn read(manifest: &mut Manifest, first: &Path, scope: &Scope) -> Result<()> {
+fn read(manifest: &mut Manifest, first: &Path, scope: &Scope) -> Result<()> {
     let (mut files, mut next) = (vec![first.to_path_buf()], 0);
     while let Some(file) = files.get(next).cloned() {
         next += 1;

@@ -8,24 +8,36 @@ use ownenv_base::{Result, paths};
 use ownenv_witness::Exec;
 use tempfile::TempPath;
 
+use crate::command_line;
 use crate::monitor::{self, Conclusions, Monitor, MonitoredRun};
 use crate::python::venv::{self, HOOK_PREFIX, LANGUAGE, Venv};
 use crate::python::{bytecode, copies, extensions, programs};
 
-/// How many environments and extensions are remembered.
+/// How many processes, environments and extensions are remembered.
 const MEMORY: usize = 4096;
 
 pub(super) struct PythonMonitor<'a> {
     run: MonitoredRun<'a>,
     /// A `.pth` file in each environment. It reaches Pythons that ignore `PYTHONPATH`, and is deleted when dropped.
     loaders: Vec<TempPath>,
-    /// The processes that are a Python from outside. That matters once one loads this worktree's code.
-    outside_processes: HashMap<u32, PathBuf>,
+    processes: HashMap<u32, Process>,
     outside_interpreter: Option<PathBuf>,
-    /// The environments that pytest was loaded from.
+    /// The environments in which this worktree's tests ran.
     test_environments: BTreeSet<PathBuf>,
     /// The compiled extensions that were loaded.
     extensions: BTreeSet<PathBuf>,
+}
+
+/// What is known of one Python.
+#[derive(Default)]
+struct Process {
+    /// Its interpreter, if that is from outside. It matters once the process loads this worktree's code.
+    outside_interpreter: Option<PathBuf>,
+    /// It is tox or its kind, whose own environment may hold a release of this very project.
+    is_launcher: bool,
+    /// The environment that it has loaded a package from.
+    environment: Option<PathBuf>,
+    has_loaded_own_code: bool,
 }
 
 impl<'a> PythonMonitor<'a> {
@@ -37,54 +49,69 @@ impl<'a> PythonMonitor<'a> {
             .projects_of(LANGUAGE)
             .filter_map(|project| loader(&project.environment, run.hooks, run.scratch))
             .collect();
-        let (outside_processes, outside_interpreter, test_environments, extensions) = Default::default();
-        Ok(Self { run, loaders, outside_processes, outside_interpreter, test_environments, extensions })
+        let (processes, outside_interpreter, test_environments, extensions) = Default::default();
+        Ok(Self { run, loaders, processes, outside_interpreter, test_environments, extensions })
     }
 }
 
 impl Monitor for PythonMonitor<'_> {
     fn load_hooks(&self, variables: &mut Variables, is_witness: bool) {
         // `PYTHONPATH` is left to the project wherever the `.pth` files are enough.
-        let are_loaders_enough =
-            !self.loaders.is_empty() && self.loaders.len() == self.run.projects_of(LANGUAGE).count();
+        let program =
+            command_line::unwrap(self.run.command).first().map_or("", |program| paths::name(program.as_ref()));
+        let are_loaders_enough = self.loaders.len() == self.run.projects_of(LANGUAGE).count()
+            && self.run.projects_of(LANGUAGE).any(|project| project.environment.join("bin").join(program).exists());
         if is_witness || !are_loaders_enough {
             monitor::prepend(variables, "PYTHONPATH", self.run.hooks.join("python").into(), ":");
         }
     }
 
     fn saw_read(&mut self, pid: u32, file: &Path, is_own: bool) {
-        if paths::name(file).starts_with("__init__.") && self.test_environments.len() < MEMORY {
-            let source = self.source_of(file).unwrap_or(file.into());
-            if source.ends_with("_pytest/__init__.py") {
-                self.test_environments.extend(source.ancestors().nth(5).map(Into::into));
-            }
-        }
         if extensions::is_extension(file)
             && self.extensions.len() < MEMORY
             && (is_own || self.run.projects.iter().any(|project| file.starts_with(&project.environment)))
         {
             self.extensions.insert(file.into());
         }
-        if is_own
-            && file.extension().is_some_and(|end| end == "py" || end == "pyc")
-            && let Some(python) = self.outside_processes.remove(&pid)
-        {
-            self.outside_interpreter.get_or_insert(python);
+        if !file.extension().is_some_and(|end| end == "py" || end == "pyc") {
+            return;
+        }
+        if self.processes.len() >= MEMORY {
+            self.processes.retain(|_, process| process.outside_interpreter.is_some());
+        }
+        let process = self.processes.entry(pid).or_default();
+        match file.ancestors().find(|dir| dir.ends_with("site-packages")) {
+            // To make an environment, tox has the base Python run a script from among its own packages.
+            Some(packages) if process.environment.is_none() => {
+                process.environment = packages.ancestors().nth(3).map(Into::into)
+            }
+            None if is_own => {
+                process.has_loaded_own_code = true;
+                self.outside_interpreter = self.outside_interpreter.take().or(process.outside_interpreter.take());
+            }
+            _ => return,
+        }
+        if process.has_loaded_own_code && !process.is_launcher && self.test_environments.len() < MEMORY {
+            self.test_environments.extend(process.environment.clone());
         }
     }
 
     fn saw_exec(&mut self, exec: &Exec) {
-        self.outside_processes.remove(&exec.pid);
+        self.processes.remove(&exec.pid);
         let Some(first) = exec.programs.first() else { return };
         let module = exec.args.iter().skip_while(|arg| *arg != "-m").nth(1).and_then(|arg| arg.to_str());
         let is_launcher = programs::is_launcher(paths::name(&first.named)) || module.is_some_and(programs::is_launcher);
+        if is_launcher {
+            self.processes.insert(exec.pid, Process { is_launcher, ..Process::default() });
+        }
         if is_launcher || self.run.projects_of(LANGUAGE).next().is_none() {
             return;
         }
         let interpreter =
             exec.programs.iter().map(|program| &program.named).find(|path| venv::is_interpreter(paths::name(path)));
         if let Some(interpreter) = interpreter.filter(|path| self.run.is_outside(path)) {
-            self.outside_processes.insert(exec.pid, interpreter.clone());
+            self.processes
+                .insert(exec.pid, Process { outside_interpreter: Some(interpreter.clone()), ..Process::default() });
         }
     }
 

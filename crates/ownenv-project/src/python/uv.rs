@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use ownenv_base::{Error, Finding, Remedy, Result, process, remedy};
+use ownenv_base::{Error, Finding, Result, process, remedy};
 
+use super::additions;
+use super::selection::Selection;
 use crate::conventions::Wrapper;
 use crate::manager::{Install, PackageManager};
 use crate::manifest::Manifest;
@@ -58,22 +60,21 @@ impl PackageManager for Uv {
         process::not_installed("uv").fix(remedy!["pipx", "install", "uv"])
     }
 
-    fn add_for_development(&self, package: &str) -> Option<Remedy> {
-        Some(remedy!["uv", "add", "--dev", "--no-sync", package])
-    }
-
     fn install(&self, job: &Install) -> Result<()> {
+        let selection = Selection::of(job.worktree, job.project);
         let sync = job
             .command("uv")
             .args(["sync", "--exact"])
             .args(job.frozen.then_some("--frozen"))
             .args(job.project.manifest.workspace.is_some().then_some("--all-packages"))
             .each("--python", Wanted::of(job)?.request())
-            .each("--extra", job.extras())
-            .each("--group", job.groups())
+            .each("--extra", &selection.extras)
+            .each("--group", &selection.groups)
+            .each("--no-group", &selection.excluded_groups)
             // uv keeps a build of a directory until the manifest changes, whatever happens to the sources.
             .each("--reinstall-package", [copies::copied_packages(job), extensions::stale_packages(job)?].concat());
-        job.run(sync)
+        job.run(sync)?;
+        additions::install(job, selection.additions())
     }
 
     fn inspect(&self, worktree: &Worktree, project: &Project) -> Result<Vec<Finding>> {

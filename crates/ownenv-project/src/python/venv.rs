@@ -250,6 +250,11 @@ pub(super) fn environment_in(dir: &Path) -> PathBuf {
     if paths::is_taken(&usual) { usual } else { other().unwrap_or(usual) }
 }
 
+/// Whether a directory has a virtual environment under one of the usual names.
+pub(super) fn is_in(dir: &Path) -> bool {
+    environment_in(dir).join("pyvenv.cfg").exists()
+}
+
 pub(super) fn activate(project: &Project, variables: &mut Variables) {
     process::prepend_to_path(variables, &project.environment.join("bin"));
     variables.insert("VIRTUAL_ENV".into(), project.environment.clone().into());

@@ -99,7 +99,7 @@ impl Profile {
 }
 
 /// The `b4f61eeaaf5be42e` of `libshop-b4f61eeaaf5be42e.rlib`.
-fn hash_in(path: &Path) -> Option<&str> {
+pub(super) fn hash_in(path: &Path) -> Option<&str> {
     let stem = paths::name(path).split('.').next()?;
     Some(stem.rsplit_once('-')?.1)
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use ownenv_base::process::Variables;
 use ownenv_base::{Finding, Result, paths};
 
+use super::warm;
 use crate::conventions::{Conventions, VariableRules};
 use crate::ecosystem::Ecosystem;
 use crate::inventory::Inventory;
@@ -14,9 +15,8 @@ use crate::manifest::Manifest;
 use crate::monitor::{Monitor, MonitoredRun};
 use crate::project::Project;
 use crate::rust::cargo::{self, Cargo};
-use crate::rust::inventory;
-use crate::rust::target_dir;
 use crate::rust::test_programs::{LANGUAGE, TestPrograms};
+use crate::rust::{inventory, target_dir};
 use crate::worktree::Worktree;
 
 pub(crate) struct Rust;
@@ -100,6 +100,10 @@ impl Ecosystem for Rust {
 
     fn risks_without_ownenv(&self, worktree: &Worktree, project: &Project) -> Vec<Finding> {
         target_dir::shared_target(worktree, project).into_iter().collect()
+    }
+
+    fn warm_up(&self, project: &Project, source: &Path) -> Result<bool> {
+        warm::copy_dependencies(project, &source.join("target"))
     }
 
     /// An install only downloads, and leaves the target directory alone.

@@ -6,5 +6,6 @@ mod inventory;
 mod language;
 mod target_dir;
 mod test_programs;
+mod warm;
 
 pub(crate) use language::Rust;

@@ -10,7 +10,7 @@ use ownenv_project::inputs;
 
 use super::{kept, return_home};
 use crate::journal::{Part, Removal, Stage};
-use crate::{checkout, fault, refs, registration, trees};
+use crate::{checkout, fault, ports, refs, registration, trees};
 
 /// For a removal at [`Stage::Done`]. The caller holds the cleanup lock.
 pub fn restore(repo: &Repo, removal: &mut Removal, progress: &dyn Progress) -> Result<()> {
@@ -24,7 +24,10 @@ pub fn restore(repo: &Repo, removal: &mut Removal, progress: &dyn Progress) -> R
 /// Keeps the next `prune` from taking away what the user has just asked to have back.
 pub(super) fn note_restored(repo: &Repo, checkout: &Checkout) -> Result<()> {
     let restored = Restored { at: Timestamp::now(), head: repo.afresh().head(checkout)?.commit };
-    Record::update(repo, checkout, |record| record.restored = Some(restored))
+    Record::update(repo, checkout, |record| {
+        record.restored = Some(restored);
+        record.port.take_if(|port| ports::is_taken(repo, checkout, *port));
+    })
 }
 
 /// A restore never replaces what has the worktree's path or its branch's name now.

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use ownenv_core::cleanup::{self, PruneOptions};
 use ownenv_core::lease::{self, Action, Target};
 use ownenv_core::{
-    Delegate, Error, ErrorCode, Repo, Result, Silent, audit, baseline, inspect, provision, receipt, run,
+    Delegate, Error, ErrorCode, Repo, Result, Silent, audit, baseline, inspect, provision, receipt, run, status,
 };
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult, PaginatedRequestParams,
@@ -74,6 +74,11 @@ arguments!(DiffTests {
 arguments!(CheckWorktrees {
     #[serde(default)]
     deep: bool,
+});
+arguments!(FleetStatus {
+    /// Add the disk that removing each worktree would free.
+    #[serde(default)]
+    size: bool,
 });
 arguments!(Lease {
     action: LeaseAction,
@@ -162,6 +167,11 @@ fn tools() -> Vec<Tool> {
             "check_worktree_envs",
             Reads,
             "Check that every worktree owns a sound environment.",
+        ),
+        tool::<FleetStatus, status::StatusReport>(
+            "status",
+            Reads,
+            "Show every worktree: who holds it, and whether it is ready and proven.",
         ),
         tool::<Lease, lease::LeaseReport>(
             "lease",
@@ -315,6 +325,10 @@ impl Server {
             "check_worktree_envs" => {
                 let CheckWorktrees { path, deep } = parse(arguments)?;
                 document(inspect::check(&self.open(&path)?, &inspect::CheckOptions { deep, ..Default::default() }))
+            }
+            "status" => {
+                let FleetStatus { path, size } = parse(arguments)?;
+                document(status::status(&self.open(&path)?, size))
             }
             "lease" => {
                 let Lease { path, action, owner, issue, ttl } = parse(arguments)?;

@@ -1,18 +1,12 @@
 //! `audit`, `prune`, `remove`, `restore` and `lease`.
 
-use std::path::Path;
-
 use jiff::Timestamp;
 use ownenv_core::audit::{AuditReport, Blocker, Class, Row};
 use ownenv_core::cleanup::{Entry, KeptReport, PruneOptions, PruneReport, RestoreReport};
 use ownenv_core::lease::LeaseReport;
 use ownenv_core::text::{count, quote, some_of};
 
-use super::{BOLD, GOOD, WARNING, dim, error, fix, lines, moment, name, paint, safe, table};
-
-fn title(branch: Option<&str>, path: &Path) -> String {
-    branch.map_or_else(|| format!("({})", path.file_name().unwrap_or_default().display()), Into::into)
-}
+use super::{BOLD, GOOD, WARNING, dim, error, fix, lines, moment, name, paint, safe, table, title};
 
 fn age(since: Option<Timestamp>) -> String {
     let Some(seconds) = since.map(|since| Timestamp::now().as_second() - since.as_second()) else { return "?".into() };

@@ -1,7 +1,9 @@
 //! Reports as text. Whatever a user or a repository wrote goes through [`safe`] or [`lines`] on its way out.
 
 pub(crate) mod cleanup;
+pub(crate) mod env;
 pub(crate) mod health;
+pub(crate) mod status;
 pub(crate) mod tests;
 
 use std::fmt::Display;
@@ -84,6 +86,11 @@ fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     let line = |(at, line): (usize, &str)| if at == 0 { dim(line) + "\n" } else { format!("{line}\n") };
     table.trim_fmt().lines().enumerate().map(line).collect()
+}
+
+/// What a table calls a worktree.
+fn title(branch: Option<&str>, path: &Path) -> String {
+    branch.map_or_else(|| format!("({})", path.file_name().unwrap_or_default().display()), Into::into)
 }
 
 fn short(commit: &str) -> &str {

@@ -1,10 +1,10 @@
 //! `run`, `diff` and `verify`.
 
-use ownenv_core::Counts;
 use ownenv_core::baseline::{DiffReport, DiffVerdict};
 use ownenv_core::receipt::{Reason, Receipt, VerifyReport};
 use ownenv_core::run::{RunReport, Verdict};
 use ownenv_core::text::{command_line, count, some_of};
+use ownenv_core::{Counts, Status};
 
 use super::{BOLD, ERROR, GOOD, WARNING, dim, fix, labelled, lines, moment, name, paint, relative, safe, short};
 
@@ -19,6 +19,21 @@ fn counts(tests: Option<Counts>) -> Option<String> {
 
 pub(crate) fn run(report: &RunReport) -> String {
     match report.verdict {
+        // A red run can be proven too, but its last line must not read as a success.
+        Verdict::Proven if report.exit_code != Some(0) => {
+            let ending = match (report.status, &report.tests_note, report.tests) {
+                (Some(Status::Signalled(signal)), ..) => format!("the command was killed by signal {signal}"),
+                (_, Some(note), _) => note.clone(),
+                (_, _, Some(Counts { failed: 1.., .. })) => counts(report.tests).unwrap_or_default(),
+                _ => format!("the command exited {}", report.exit_code.unwrap_or_default()),
+            };
+            let note = report.receipt_note.as_ref().map_or(String::new(), |note| format!("; {note}"));
+            labelled(
+                ERROR,
+                "failed",
+                &format!("{ending}, on this worktree's own code ({} witness){note}", name(&report.witness)),
+            )
+        }
         Verdict::Proven => {
             let tests = counts(report.tests).map_or(String::new(), |tests| format!("; {tests}"));
             let note = report.receipt_note.as_ref().map_or(String::new(), |note| format!("; no receipt: {note}"));

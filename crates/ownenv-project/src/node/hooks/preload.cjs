@@ -13,6 +13,7 @@ if (run && fs.existsSync(run)) {
     const vitest = script.match(/^(.*\/vitest)\/(vitest\.mjs|dist\/cli\.js)$/);
     if (vitest) require("./vitest.cjs")(vitest[1]);
     else if (/\/(jest|jest-cli|react-scripts)\//.test(script)) require("./jest.cjs");
+    else if (/\/mocha\/(bin|lib\/cli)\//.test(script)) require("./mocha.cjs");
     // Each file reports for itself. This shows that there was a runner, even if it finds no file.
     else if (isParent) process.on("exit", () => require("./report.cjs").begin("node --test").end());
     else if (!script.includes("/node_modules/")) require("./node-test.cjs");

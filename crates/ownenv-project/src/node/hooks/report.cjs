@@ -21,9 +21,12 @@ exports.begin = (runner) => {
       const text = require("node:util").stripVTControlCharacters(String(message ?? ""));
       line({ event: "test", id: [relative(dir, path), ...names].join(SEPARATOR), state, message: text.slice(0, 1000) });
     },
-    end: (defect) => line({ event: "end", defect: defect || null }),
+    end: (defect, cutShort) => line({ event: "end", defect: defect || null, cut_short: cutShort || null }),
   };
 };
+
+// Whether the results are to be compared, so that no failure may stop the other tests.
+exports.isCompared = () => existsSync(`${run}/compared`);
 
 // The files to run and a pattern for the names, or null for everything.
 exports.wanted = () => {

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 RUN = ""
 # A runner's module, and ours that attaches a reporter to it.
 RUNNERS = {"_pytest.config": "pytest_report", "unittest.runner": "unittest_report"}
+# The tools that start a runner in an environment of their own.
+LAUNCHERS = {"tox", "nox", "hatch"}
 
 
 def note(kind: bytes, path: "str | bytes") -> None:
@@ -39,6 +41,11 @@ class AfterImport:
     """A finder that lets the others find a runner's module, and attaches the reporter once it has run."""
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
+        if name in LAUNCHERS:
+            LAUNCHERS.clear()
+            from . import launchers
+
+            launchers.pass_hooks_on()
         reporter = RUNNERS.pop(name, None)
         if reporter is None:
             return None

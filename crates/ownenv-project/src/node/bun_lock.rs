@@ -1,0 +1,49 @@
+//! `bun.lock`. The older, binary `bun.lockb` is not read.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use ownenv_base::{Error, Result, text};
+use serde::Deserialize;
+use serde_json::Value;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct BunLock {
+    /// What each member asked for when the file was written, by its directory.
+    pub(super) workspaces: BTreeMap<String, Asked>,
+    /// By where a package is found, such as `a` or `a/b`. The first value is `name@version`.
+    packages: BTreeMap<String, Vec<Value>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Asked {
+    pub(super) dependencies: BTreeMap<String, String>,
+    pub(super) dev_dependencies: BTreeMap<String, String>,
+    pub(super) optional_dependencies: BTreeMap<String, String>,
+}
+
+impl BunLock {
+    /// `None` if the project in `dir` has no such file.
+    pub(super) fn read(dir: &Path) -> Result<Option<Self>> {
+        let file = dir.join("bun.lock");
+        let parse =
+            |content: String| serde_json_lenient::from_str(&content).map_err(|error| Error::invalid(&file, error));
+        text::read(&file, text::LOCK_LIMIT)?.map(parse).transpose()
+    }
+
+    /// Each package's place, name and version.
+    pub(super) fn packages(&self) -> impl Iterator<Item = (&str, &str, &str)> {
+        self.packages.iter().filter_map(|(place, fields)| {
+            let label = fields.first()?.as_str()?;
+            let at = 1 + label.get(1..)?.find('@')?;
+            Some((place.as_str(), &label[..at], &label[at + 1..]))
+        })
+    }
+
+    /// Whether a package of this name belongs at the top of `node_modules`.
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.packages.contains_key(name)
+    }
+}

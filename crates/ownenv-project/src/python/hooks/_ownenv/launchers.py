@@ -1,0 +1,26 @@
+"""Carries the hooks into the commands of tox, nox and Hatch, which give their children few variables or none."""
+
+import os
+import sys
+
+from . import RUN
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+CODE = os.path.dirname(os.path.dirname(__file__))
+
+
+def pass_hooks_on() -> None:
+    def hook(event: str, args: "Any") -> None:
+        # A test of such a tool starts it too, and what that starts is none of the suite's business.
+        if event != "subprocess.Popen" or not isinstance(args[3], dict) or "OWNENV_INSIDE_RUNNER" in os.environ:
+            return
+        variables = args[3]
+        variables["OWNENV_RUN"] = RUN
+        entries = [entry for entry in str(variables.get("PYTHONPATH", "")).split(os.pathsep) if entry]
+        if CODE not in entries:
+            variables["PYTHONPATH"] = os.pathsep.join([CODE, *entries])
+
+    sys.addaudithook(hook)

@@ -1,0 +1,53 @@
+//! The manifests of toolchains that ownenv knows and cannot provision. Without a word about them, a worktree that
+//! has no environment would look like one that has.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use ownenv_base::{Finding, FindingCode, Remedy, config, paths};
+
+use crate::discover;
+use crate::worktree::Worktree;
+
+/// Each manifest, its toolchain, and the command that installs what it declares.
+const MANIFESTS: [(&str, &str, &[&str]); 8] = [
+    ("Gemfile", "Bundler", &["bundle", "install"]),
+    ("composer.json", "Composer", &["composer", "install"]),
+    ("pom.xml", "Maven", &["mvn", "dependency:resolve"]),
+    ("build.gradle", "Gradle", &["gradle", "dependencies"]),
+    ("build.gradle.kts", "Gradle", &["gradle", "dependencies"]),
+    ("deno.json", "Deno", &["deno", "install"]),
+    ("deno.jsonc", "Deno", &["deno", "install"]),
+    ("mix.exs", "Mix", &["mix", "deps.get"]),
+];
+
+/// A warning for the outermost manifest of each such toolchain, unless `sync.setup` has taken the job over.
+pub fn warnings(worktree: &Worktree, files: &[PathBuf]) -> Vec<Finding> {
+    let (root, config) = (&worktree.checkout.root, &worktree.config);
+    if !config.sync.setup.is_empty() {
+        return Vec::new();
+    }
+    let mut outermost = BTreeMap::new();
+    for file in files {
+        let Some((_, toolchain, install)) = MANIFESTS.iter().find(|(name, ..)| paths::name(file) == *name) else {
+            continue;
+        };
+        let dir = file.parent().unwrap_or(file);
+        if !config.projects.exclude.covers(dir) && (!discover::is_aside(dir) || config.projects.include.matches(dir)) {
+            let found = (file.components().count(), file, install);
+            let kept = outermost.entry(toolchain).or_insert(found);
+            *kept = found.min(*kept);
+        }
+    }
+    let warning = |(toolchain, (_, file, install)): (&&str, (usize, &PathBuf, &&[&str]))| {
+        let message = format!(
+            "ownenv cannot build an environment for {} ({toolchain}). To give each worktree its own, set sync.setup \
+             in {}, for example to [{install:?}]. Runs are still watched.",
+            file.display(),
+            config::FILE_NAME
+        );
+        let finding = worktree.finding(FindingCode::UnsupportedProject, &root.join(file), message);
+        finding.fix(Remedy::edit(&root.join(config::FILE_NAME))).warning()
+    };
+    outermost.into_iter().map(warning).collect()
+}
