@@ -9,7 +9,8 @@ mod shell;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     for step in shell::steps(text) {
-        if let shell::Step::Run(command) = step {
+        if let shell::Step::Run { words: command, at, .. } = step {
+            assert!(at.is_none_or(|at| text.is_char_boundary(at)));
             ownenv_core::run::is_test_command(&command);
         }
     }

@@ -124,6 +124,14 @@ impl Config {
     }
 }
 
+/// The settings in the text of a file that is not checked out, such as a base branch's.
+pub fn parse(text: &str) -> Result<Config> {
+    let invalid = |problem: String| Error::new(ErrorCode::Config, format!("{FILE_NAME} of the base branch: {problem}"));
+    let config: Config = toml::from_str(text).map_err(|error| invalid(error.to_string()))?;
+    config.validate().map_err(invalid)?;
+    Ok(config)
+}
+
 /// Path patterns. `*` stays within one component, `**` crosses them, and a directory covers what is in it.
 #[derive(Debug, Default, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "Vec<String>")]

@@ -35,6 +35,8 @@ pub enum ErrorCode {
     ClaimHeld,
     Untrusted,
     Io,
+    ReadOnly,
+    Remote,
 }
 
 /// What went wrong, why, and what to type.

@@ -44,10 +44,48 @@ impl Store {
         self.dir.join(name)
     }
 
+    /// Whether this process may write there. An agent's sandbox often leaves git's directory read-only.
+    pub fn is_writable(&self) -> bool {
+        let nearest = self.dir.ancestors().find(|dir| dir.exists()).unwrap_or(&self.dir);
+        // Some sandboxes allow `access`, and deny only the real thing.
+        !tempfile::tempfile_in(nearest).is_err_and(|error| is_denial(&error))
+    }
+
+    /// Fails at once where the store is read-only, with the way out.
+    pub fn require_writable(&self) -> Result<()> {
+        if self.is_writable() {
+            return Ok(());
+        }
+        let git_dir = self.dir.parent().unwrap_or(&self.dir);
+        let message = format!(
+            "{} is read-only here, and this command has to write there. In an agent's sandbox, use ownenv's MCP tools, which \
+             run outside it, or allow that directory: for Codex, in sandbox_workspace_write.writable_roots",
+            git_dir.display()
+        );
+        Err(Error::new(ErrorCode::ReadOnly, message).fix(remedy!["codex", "--add-dir", git_dir]))
+    }
+
+    /// A stand-in in the temporary directory, for receipts that cannot be written here. `None` if there is none and
+    /// `create` is not set, or if somebody else could have written to it.
+    pub fn spare(&self, create: bool) -> Option<Self> {
+        use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+        let user = rustix::process::geteuid().as_raw();
+        let own = std::env::temp_dir().join(format!("ownenv-of-{user}"));
+        if create {
+            let _ = std::fs::DirBuilder::new().mode(0o700).create(&own);
+        }
+        own.symlink_metadata().ok().filter(|meta| meta.is_dir() && meta.uid() == user && meta.mode() & 0o077 == 0)?;
+        // A later repository at the same path is another one.
+        let git_dir = self.dir.parent()?.metadata().ok()?;
+        let born = format!("{} {:?}", git_dir.ino(), git_dir.created().ok());
+        Some(Self { dir: own.join(digest([self.dir.as_os_str().as_encoded_bytes(), born.as_bytes()])) })
+    }
+
     /// A directory of the store, created if need be.
     pub fn dir(&self, name: impl AsRef<Path>) -> Result<PathBuf> {
         let dir = self.path(name);
         if !dir.is_dir() {
+            self.require_writable()?;
             fs_err::create_dir_all(&self.dir)?;
             fs_err::write(self.path(format!("format-{FORMAT}")), "")?;
             fs_err::create_dir_all(&dir)?;
@@ -57,7 +95,7 @@ impl Store {
 
     /// Waits until nobody else holds the lock of this name.
     pub fn lock(&self, name: &str) -> Result<Lock> {
-        Lock::wait_for(&self.dir("locks")?.join(name))
+        Lock::wait_for(&self.dir("locks")?.join(name)).or_else(|error| self.require_writable().and(Err(error)))
     }
 
     /// `None` if someone holds it.
@@ -133,6 +171,11 @@ impl Store {
             }
         }
     }
+}
+
+/// Whether an error says that writing is not allowed, and not that it went wrong.
+fn is_denial(error: &std::io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem)
 }
 
 fn encode<T: Serialize>(content: &T) -> Vec<u8> {

@@ -21,8 +21,13 @@ pub fn read(path: &Path, limit: u64) -> Result<Option<String>> {
         Err(error) => Err(error.into()),
         Ok(meta) if !meta.is_file() => Err(Error::invalid(path, "not a regular file")),
         Ok(meta) if meta.len() > limit => Err(Error::invalid(path, format!("over the limit of {} MiB", limit >> 20))),
-        Ok(_) => Ok(Some(encoding_rs::UTF_8.decode(&fs_err::read(path)?).0.into_owned())),
+        Ok(_) => Ok(Some(decode(&fs_err::read(path)?))),
     }
+}
+
+/// The text in the bytes of a file, without its byte order mark.
+pub fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
 /// As [`read`], with Unix line endings whichever the file has.

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod attest;
 pub mod audit;
 pub mod baseline;
 pub mod cleanup;

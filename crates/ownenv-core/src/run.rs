@@ -10,8 +10,8 @@ use ownenv_evidence::receipt::Pending;
 use ownenv_evidence::results::{Counts, Results, State};
 use ownenv_evidence::{Output, RunContext};
 use ownenv_git::{Record, files};
-use ownenv_project::Worktree;
 use ownenv_project::test_command::{self, TestCommand};
+use ownenv_project::{Worktree, command_line, languages};
 use ownenv_worktree::ports;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -141,6 +141,16 @@ pub fn run_with(repo: &crate::Repo, options: &RunOptions, progress: &dyn Progres
         ),
         ..report
     })
+}
+
+/// Whether a command builds or repairs an environment, such as `uv sync`.
+pub fn is_install_command(command: &[OsString]) -> bool {
+    let command = command_line::unwrap(command);
+    let program = command.first().map_or("", |program| paths::name(program.as_ref()));
+    let mut managers = languages::ALL.iter().flat_map(|ecosystem| ecosystem.managers());
+    (program == "ownenv" || managers.any(|manager| manager.name() == program))
+        && (command.len() == 1
+            || command[1..].iter().any(|word| ["sync", "install", "i", "ci", "add"].iter().any(|verb| word == verb)))
 }
 
 /// What the preflight would refuse a command in the current directory for. Nothing is started or written.

@@ -82,7 +82,8 @@ pub fn status(repo: &crate::Repo, with_sizes: bool) -> crate::Result<StatusRepor
     };
     let look = || {
         let trees = repo.trees_of(heads.iter().filter_map(|head| head.commit.as_ref()))?;
-        let has_receipts = repo.store.path("receipts").exists();
+        let has_receipts =
+            repo.store.spare(false).iter().chain([&repo.store]).any(|store| store.path("receipts").exists());
         let row = |(checkout, head): (&Checkout, &Head)| {
             let tree = head.commit.as_ref().and_then(|commit| trees.get(commit));
             inspect(repo, checkout, tree.map(String::as_str), has_receipts, with_sizes)

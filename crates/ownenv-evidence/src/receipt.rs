@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use ownenv_base::paths::{self, Exact};
 use ownenv_base::process::Status;
 use ownenv_base::store::{self, Store};
-use ownenv_base::{CommitId, Error, ErrorCode, Result, text};
+use ownenv_base::{CommitId, Result, text};
 use ownenv_git::files;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -16,13 +16,11 @@ use serde::{Deserialize, Serialize};
 use crate::content::Content;
 use crate::context::RunContext;
 use crate::launch::Outcome;
+use crate::receipt_files::{self, KEPT};
 use crate::results::{Counts, Results};
 use crate::variables;
 use crate::verdict::Verdict;
 use crate::witness::WitnessKind;
-
-/// How many receipts a repository keeps. The oldest go first.
-const KEPT: usize = 1000;
 
 /// A proven run of one command on one content.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -181,8 +179,7 @@ impl<'a> Pending<'a> {
             variables: variables.collect(),
         };
         let [file, _] = self.keys.files(&receipt.tree, &self.environment);
-        store.write(&file, &Stored { passing: true, receipt, dependencies: Some(dependencies) })?;
-        store.trim("receipts", KEPT);
+        receipt_files::write(store, &file, &Stored { passing: true, receipt, dependencies: Some(dependencies) })?;
         Ok(None)
     }
 
@@ -194,21 +191,13 @@ impl<'a> Pending<'a> {
     fn revoke(&self, outcome: &Outcome) -> Result<()> {
         let (store, receipt) = (&self.keys.0.worktree.repo.store, self.receipt(outcome));
         let [file, plain] = self.keys.files(&receipt.tree, &self.environment);
-        // Deleting needs no room, so a full disk cannot keep a passing receipt alive.
-        let first_release = first_release_receipt(store, &plain).map(|_| &plain);
-        for name in [&file].into_iter().chain(first_release) {
-            match fs_err::remove_file(store.path(name)) {
-                Err(error) if !paths::is_absence(&error) && store.path(name).exists() => {
-                    let message = format!("an earlier passing receipt could not be revoked: {error}");
-                    return Err(Error::new(ErrorCode::Store, message).caused_by(error));
-                }
-                _ => {}
-            }
-        }
-        // This only lets `verify` say why there is none.
-        let _ = store.write(&file, &Stored { passing: false, receipt, dependencies: Some(Dependencies::default()) });
-        store.trim("receipts", KEPT);
-        Ok(())
+        let first_release = first_release_receipt(store, &plain).map(|_| plain.as_str());
+        let names: Vec<_> = [file.as_str()].into_iter().chain(first_release).collect();
+        receipt_files::revoke(
+            store,
+            &names,
+            &Stored { passing: false, receipt, dependencies: Some(Dependencies::default()) },
+        )
     }
 
     fn receipt(&self, outcome: &Outcome) -> Receipt {
@@ -242,7 +231,7 @@ fn objection(outcome: &Outcome) -> Option<String> {
 
 /// The first release did not note variables, so its receipts hold under any.
 fn first_release_receipt(store: &Store, name: &str) -> Option<Stored> {
-    store.read::<Stored>(name).ok()?.filter(|stored| stored.dependencies.is_none())
+    receipt_files::read::<Stored>(store, name).ok()?.filter(|stored| stored.dependencies.is_none())
 }
 
 /// Why no receipt vouches for a run.
@@ -280,7 +269,9 @@ pub fn find(context: &RunContext) -> Result<Result<Receipt, Unverified>> {
 pub fn find_for(context: &RunContext, tree: &str) -> Result<Result<Receipt, Unverified>> {
     let (keys, store) = (Keys(context), &context.worktree.repo.store);
     let [file, plain] = keys.files(tree, &keys.environment()?);
-    let (reason, changes) = match store.read::<Stored>(&file)?.or_else(|| first_release_receipt(store, &plain)) {
+    let (reason, changes) = match receipt_files::read::<Stored>(store, &file)?
+        .or_else(|| first_release_receipt(store, &plain))
+    {
         Some(Stored { passing: true, receipt, dependencies }) => {
             let Dependencies { inputs, variables } = dependencies.unwrap_or_default();
             let now: BTreeMap<_, _> = keys

@@ -25,6 +25,8 @@ pub mod reflog;
 pub mod remote;
 mod repo;
 mod settings;
+pub mod shared;
+pub mod signing;
 pub mod status;
 mod storage;
 mod walk;

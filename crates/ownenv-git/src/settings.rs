@@ -33,6 +33,11 @@ impl Settings {
         self.entries.iter().rfind(|(name, _)| name == key).map(|(_, value)| value.as_str())
     }
 
+    /// Whether a key is set, and not to one of git's words for false.
+    pub fn is_on(&self, key: &str) -> bool {
+        self.get(key).is_some_and(|value| !["false", "no", "off", "0", ""].contains(&&*value.trim().to_lowercase()))
+    }
+
     /// The entries whose keys start with `prefix`, without it.
     pub fn under(&self, prefix: &str) -> Vec<(String, String)> {
         self.entries

@@ -129,6 +129,12 @@ pub trait Ecosystem: Sync {
 
     // Install
 
+    /// Whether the environment lies in the worktree and holds nothing that was built from the worktree's sources, so
+    /// that a copy of it would serve another commit.
+    fn can_be_copied(&self, _worktree: &Worktree, _project: &Project) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Whether `sync --with` can add this package.
     fn can_add(&self, _package: &str) -> bool {
         false

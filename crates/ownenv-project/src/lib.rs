@@ -12,6 +12,7 @@ mod diagnosis;
 pub mod discover;
 mod ecosystem;
 pub mod edits;
+pub mod env_copy;
 mod go;
 pub mod inputs;
 mod inventory;

@@ -35,6 +35,12 @@ impl Dir {
         let dir = self
             .with("UV_CACHE_DIR", CACHES.join("uv"))
             .with("PIP_CACHE_DIR", CACHES.join("pip"))
+            .with("GOCACHE", CACHES.join("go"))
+            .with("GOPROXY", "off")
+            .with("GOTOOLCHAIN", "local")
+            .with("BUN_INSTALL_CACHE_DIR", CACHES.join("bun"))
+            .with("PIXI_CACHE_DIR", CACHES.join("pixi"))
+            .with("CONDA_PKGS_DIRS", CACHES.join("conda"))
             .with("PDM_CACHE_DIR", CACHES.join("pdm"))
             .with("VIRTUALENV_OVERRIDE_APP_DATA", CACHES.join("virtualenv"));
         COMPILED.call_once(|| {

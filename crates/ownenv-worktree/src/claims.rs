@@ -7,12 +7,13 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use ownenv_base::config::Period;
 use ownenv_base::paths::{self, Exact};
-use ownenv_base::{Error, ErrorCode, Remedy, Result, remedy};
+use ownenv_base::{Error, ErrorCode, Remedy, Result, remedy, store};
 use ownenv_git::{Checkout, Record, Repo};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::issues;
+use crate::shared_claims::{self, SharedClaim, Subject};
 
 const FILE: &str = "claims.json";
 
@@ -43,6 +44,8 @@ pub struct Lease {
     /// The worktree, for a lease.
     #[serde(serialize_with = "paths::lossy_option")]
     pub worktree: Option<PathBuf>,
+    /// The branch, for a lease that is shared through the remote. Its worktree may be on another machine.
+    pub branch: Option<String>,
     /// The issue, for a lock on all of its worktrees.
     pub issue: Option<u64>,
     /// Who holds it.
@@ -83,6 +86,9 @@ struct Claim {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Claims {
     claims: Vec<Claim>,
+    /// Those on the remote, as they were last seen.
+    #[serde(skip)]
+    shared: Vec<SharedClaim>,
 }
 
 impl Claimed {
@@ -110,7 +116,18 @@ impl Claim {
             Claimed::Worktree { path, .. } => (Some(path.to_path_buf()), None),
             Claimed::Issue(number) => (None, Some(*number)),
         };
-        Lease { worktree, issue, owner: self.owner.clone(), expires_at: self.expires_at }
+        Lease { worktree, branch: None, issue, owner: self.owner.clone(), expires_at: self.expires_at }
+    }
+}
+
+impl SharedClaim {
+    fn lease(&self, worktree: Option<&Checkout>) -> Lease {
+        let (branch, issue) = match &self.subject {
+            Subject::Branch(branch) => (Some(branch.to_string()), None),
+            Subject::Issue(number) => (None, Some(*number)),
+        };
+        let worktree = worktree.map(|checkout| checkout.root.clone());
+        Lease { worktree, branch, issue, owner: self.owner.clone(), expires_at: self.expires_at }
     }
 }
 
@@ -130,6 +147,7 @@ impl Claims {
     pub(crate) fn load(repo: &Repo, now: Timestamp) -> Result<Self> {
         let mut all: Self = repo.store.read(FILE)?.unwrap_or_default();
         all.claims.retain(|claim| claim.expires_at > now);
+        all.shared = shared_claims::last_seen(repo)?.into_iter().filter(|claim| claim.expires_at > now).collect();
         // After a move, the old path may be another worktree's.
         for claim in &mut all.claims {
             if let Claimed::Worktree { path, id } = &mut claim.claimed
@@ -147,17 +165,51 @@ impl Claims {
     }
 
     pub(crate) fn on_worktree(&self, repo: &Repo, checkout: &Checkout) -> Option<Lease> {
-        self.on(&Claimed::of(repo, checkout)).map(|lease| Lease { worktree: Some(checkout.root.clone()), ..lease })
+        let local =
+            self.on(&Claimed::of(repo, checkout)).map(|lease| Lease { worktree: Some(checkout.root.clone()), ..lease });
+        local.or_else(|| {
+            let branch = if self.shared.is_empty() { None } else { checkout.branch() };
+            self.shared_on(&Subject::Branch(branch?)).map(|claim| claim.lease(Some(checkout)))
+        })
     }
 
     pub(crate) fn on_issue(&self, number: u64) -> Option<Lease> {
         self.on(&Claimed::Issue(number))
+            .or_else(|| self.shared_on(&Subject::Issue(number)).map(|claim| claim.lease(None)))
+    }
+
+    fn shared_on(&self, subject: &Subject) -> Option<&SharedClaim> {
+        self.shared.iter().find(|claim| claim.subject == *subject)
     }
 }
 
 /// The claims that have not expired.
 pub fn list(repo: &Repo) -> Result<LeaseReport> {
-    Ok(LeaseReport { leases: Claims::load(repo, Timestamp::now())?.claims.iter().map(Claim::lease).collect() })
+    refresh(repo, false)?;
+    let all = Claims::load(repo, Timestamp::now())?;
+    let on_branch = |claim: &SharedClaim| {
+        repo.checkouts.iter().find(|checkout| checkout.branch().map(Subject::Branch).as_ref() == Some(&claim.subject))
+    };
+    let shared: Vec<_> = all.shared.iter().map(|claim| claim.lease(on_branch(claim))).collect();
+    let is_shared_too = |own: &Lease| {
+        own.worktree.is_some()
+            && shared.iter().any(|lease| (&lease.worktree, &lease.owner) == (&own.worktree, &own.owner))
+    };
+    Ok(LeaseReport {
+        leases: all.claims.iter().map(Claim::lease).filter(|own| !is_shared_too(own)).chain(shared.clone()).collect(),
+    })
+}
+
+/// Brings the shared claims up to date, if claims are shared. If it fails, what other machines hold is not known.
+pub(crate) fn refresh(repo: &Repo, offline: bool) -> Result<()> {
+    match shared_claims::remote(repo)? {
+        Some(_) if offline => {
+            Err(Error::new(ErrorCode::Remote, "the shared claims were not asked for, because of --offline")
+                .fix(remedy!["ownenv", "audit"]))
+        }
+        Some(remote) => shared_claims::refresh(repo, remote),
+        None => Ok(()),
+    }
 }
 
 /// The claim that holds each worktree, by itself or through its issue, as far as this clone knows.
@@ -167,7 +219,11 @@ pub fn holders(repo: &Repo) -> Result<HashMap<PathBuf, Lease>> {
         let on_issue = || claims.on_issue(issues::of(checkout, Record::load(repo, checkout).ok().as_ref())?);
         Some((checkout.root.clone(), claims.on_worktree(repo, checkout).or_else(on_issue)?))
     };
-    Ok(if claims.claims.is_empty() { HashMap::new() } else { repo.checkouts.iter().filter_map(holder).collect() })
+    Ok(if claims.claims.is_empty() && claims.shared.is_empty() {
+        HashMap::new()
+    } else {
+        repo.checkouts.iter().filter_map(holder).collect()
+    })
 }
 
 /// Returns the claim as it then stands: none, after a release.
@@ -177,41 +233,78 @@ pub fn change(repo: &Repo, target: &Target, owner: &str, action: Action) -> Resu
     }
     // A removal holds this from its last look at the claims to its end, so a lease that is granted protects.
     let _lock = repo.lock_cleanup()?;
-    let (claimed, name) = match target {
-        Target::Issue(number) => (Claimed::Issue(*number), format!("issue {number}")),
+    let (claimed, subject, name) = match target {
+        Target::Issue(number) => (Claimed::Issue(*number), Some(Subject::Issue(*number)), format!("issue {number}")),
         Target::Worktree(name) => {
             let checkout = repo.worktree(name.as_deref())?;
             if !matches!(action, Action::Release) {
                 checkout.require_present()?;
             }
-            (Claimed::of(repo, checkout), checkout.root.display().to_string())
+            (Claimed::of(repo, checkout), checkout.branch().map(Subject::Branch), checkout.root.display().to_string())
         }
     };
-    let now = Timestamp::now();
-    let mut all = Claims::load(repo, now)?;
-    match (all.on(&claimed), action) {
-        (Some(held), _) if held.owner != owner => {
-            let message = format!("{name} is held by {} until {:.0}", held.owner, held.expires_at);
-            return Err(Error::new(ErrorCode::ClaimHeld, message).fix(remedy!["ownenv", "lease", "list"]));
+    let mut all = Claims::load(repo, Timestamp::now())?;
+    let request = Request { claimed: &claimed, name: &name, owner, action };
+    let local = all.on(&claimed).map(|lease| (lease.owner, lease.expires_at));
+    let (remote, mut leases) = (shared_claims::remote(repo)?.zip(subject), Vec::new());
+    let expires_at = match &remote {
+        None => request.decide(local, Timestamp::now())?,
+        Some((remote, subject)) => {
+            let decide = |held: Option<&SharedClaim>, now| {
+                // A claim from before claims were shared still holds.
+                let holders =
+                    held.map(|claim| (claim.owner.clone(), claim.expires_at)).into_iter().chain(local.clone());
+                let expires_at = request.decide(holders.max_by_key(|(holder, _)| holder != owner), now)?;
+                Ok(expires_at.map(|expires_at| SharedClaim {
+                    subject: subject.clone(),
+                    owner: owner.into(),
+                    expires_at,
+                    nonce: store::unique_id(),
+                }))
+            };
+            let granted = shared_claims::change(repo, remote, subject, decide)?;
+            leases.extend(granted.iter().map(|claim| claim.lease(None)));
+            // A lease is kept here too, where it holds the worktree whichever branch that goes on to have.
+            if matches!(claimed, Claimed::Worktree { .. }) { granted.map(|claim| claim.expires_at) } else { None }
         }
-        (None, Action::Renew(_)) => {
-            let lapsed = Claim { claimed, owner: owner.into(), expires_at: now }.lease();
-            return Err(Error::new(
-                ErrorCode::ClaimHeld,
-                format!("{owner} holds no claim on {name}: it may have expired"),
-            )
-            .fix(lapsed.command("acquire")));
-        }
-        _ => {}
+    };
+    let claim = expires_at.map(|expires_at| Claim { claimed: claimed.clone(), owner: owner.into(), expires_at });
+    if let Some(claim) = &claim {
+        leases = vec![Lease { branch: leases.pop().and_then(|shared| shared.branch), ..claim.lease() }];
     }
-    all.claims.retain(|claim| !claim.claimed.is(&claimed));
-    let claim = match action {
-        Action::Acquire(ttl) | Action::Renew(ttl) => {
-            Some(Claim { claimed, owner: owner.into(), expires_at: ttl.after(now) })
+    if claim.is_some() || all.on(&claimed).is_some() {
+        all.claims.retain(|known| !known.claimed.is(&claimed));
+        all.claims.extend(claim);
+        repo.store.write_durably(FILE, &all)?;
+    }
+    Ok(LeaseReport { leases })
+}
+
+/// What an owner asks of one claim.
+struct Request<'a> {
+    claimed: &'a Claimed,
+    /// As a message names what is claimed.
+    name: &'a str,
+    owner: &'a str,
+    action: Action,
+}
+
+impl Request<'_> {
+    /// When the claim is to end, given who holds it until when. `None` if there is to be none.
+    fn decide(&self, held: Option<(String, Timestamp)>, now: Timestamp) -> Result<Option<Timestamp>> {
+        let Self { name, owner, .. } = self;
+        match (held, self.action) {
+            (Some((holder, until)), _) if holder != *owner => {
+                Err(Error::new(ErrorCode::ClaimHeld, format!("{name} is held by {holder} until {until:.0}"))
+                    .fix(remedy!["ownenv", "lease", "list"]))
+            }
+            (None, Action::Renew(_)) => {
+                let lapsed = Claim { claimed: self.claimed.clone(), owner: owner.to_string(), expires_at: now }.lease();
+                Err(Error::new(ErrorCode::ClaimHeld, format!("{owner} holds no claim on {name}: it may have expired"))
+                    .fix(lapsed.command("acquire")))
+            }
+            (_, Action::Acquire(ttl) | Action::Renew(ttl)) => Ok(Some(ttl.after(now))),
+            (_, Action::Release) => Ok(None),
         }
-        Action::Release => None,
-    };
-    all.claims.extend(claim.clone());
-    repo.store.write_durably(FILE, &all)?;
-    Ok(LeaseReport { leases: claim.iter().map(Claim::lease).collect() })
+    }
 }

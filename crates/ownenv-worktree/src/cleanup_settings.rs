@@ -1,7 +1,7 @@
 //! The `[cleanup]` settings. They come from the control checkout, so that a branch cannot change them for itself.
 
-use ownenv_base::Result;
 use ownenv_base::config::{self, Cleanup, Config};
+use ownenv_base::{Result, text};
 use ownenv_git::Repo;
 
 /// The defaults, if there is no `ownenv.toml`.
@@ -16,7 +16,5 @@ pub fn load(repo: &Repo) -> Result<Cleanup> {
     let Some(blob) = repo.git().args(["rev-parse", "--quiet", "--verify", &name]).answer()? else {
         return Ok(Cleanup::default());
     };
-    let copy = tempfile::tempdir()?;
-    fs_err::write(copy.path().join(config::FILE_NAME), repo.git().args(["cat-file", "blob", &blob]).stdout()?)?;
-    Ok(Config::load(copy.path())?.cleanup)
+    Ok(config::parse(&text::decode(&repo.git().args(["cat-file", "blob", &blob]).stdout()?))?.cleanup)
 }

@@ -11,7 +11,7 @@ use ownenv_git::status::{self, Survey};
 use ownenv_git::{Checkout, Head, Kind, OwnLock, Owner, Record, Repo, program, reflog};
 use rayon::prelude::*;
 
-use crate::claims::Claims;
+use crate::claims::{self, Claims};
 use crate::dependents::Dependents;
 use crate::journal::{self, Removal};
 use crate::ownership::{self, Upstream};
@@ -62,6 +62,8 @@ struct Shared<'a> {
     rebuildable: Rebuildable,
     upstream: Upstream<'a>,
     claims: Fact<Claims>,
+    /// Why the claims of other machines are not known.
+    sharing_error: Option<Error>,
     processes: Fact<Processes>,
     dependents: Dependents,
     enclosed: Fact<HashMap<PathBuf, Vec<Obstacle>>>,
@@ -80,10 +82,12 @@ pub fn gather(repo: &Repo, checkouts: &[&Checkout], are_named: bool, offline: bo
     let ask_git = || {
         program::require_recent_git()?;
         let trees = repo.trees_of(heads.iter().flatten().filter_map(|head| head.commit.as_ref()))?;
-        Ok::<_, Error>((trees, Upstream::ask(repo, branches, offline)?))
+        let upstream = Upstream::ask(repo, branches, offline)?;
+        // The claims last, since they are the likeliest to change.
+        Ok::<_, Error>((trees, upstream, claims::refresh(repo, offline).err()))
     };
     let (answers, dependents) = rayon::join(ask_git, || Dependents::find(repo));
-    let (trees, upstream) = answers?;
+    let (trees, upstream, sharing_error) = answers?;
     let (now, interrupted) = (Timestamp::now(), journal::unfinished(repo)?);
     let shared = Shared {
         repo,
@@ -94,6 +98,7 @@ pub fn gather(repo: &Repo, checkouts: &[&Checkout], are_named: bool, offline: bo
         rebuildable: Rebuildable::new(repo, &settings),
         upstream,
         claims: Claims::load(repo, now),
+        sharing_error: sharing_error.clone(),
         processes: processes::scan(|path| match repo.owner(path)? {
             Owner::Checkout(root) => Some(root.clone()),
             Owner::Git => None,
@@ -107,7 +112,8 @@ pub fn gather(repo: &Repo, checkouts: &[&Checkout], are_named: bool, offline: bo
     let each = checkouts.par_iter().zip(heads).with_max_len(1);
     let worktrees = each.map(|(checkout, head)| shared.survey(checkout, &head)).collect();
     let uninspected_processes = shared.processes.as_ref().map_or(0, |processes| processes.uninspected);
-    let (forge_error, remote_tips) = (shared.upstream.error().cloned(), shared.upstream.remote_tips.clone());
+    let (forge_error, remote_tips) =
+        (sharing_error.or(shared.upstream.error().cloned()), shared.upstream.remote_tips.clone());
     drop(shared);
     Ok(Gathered { worktrees, settings, now, uninspected_processes, forge_error, remote_tips, interrupted })
 }
@@ -142,7 +148,11 @@ impl Shared<'_> {
             Ok(Ownership::Ambiguous(number, _)) => *number,
             _ => None,
         });
-        let claims = || self.claims.as_ref().map_err(Clone::clone);
+        // Another machine can claim a worktree only through its branch or its issue.
+        let claims = || match &self.sharing_error {
+            Some(error) if branch.is_some() || issue.is_some() => Err(error.clone()),
+            _ => self.claims.as_ref().map_err(Clone::clone),
+        };
         let holders = self.processes.as_ref().map_err(Clone::clone).map(|processes| {
             let holders = processes.holders.get(root).into_iter().flatten();
             holders.filter(|holder| !(self.are_named && holder.is_ancestor)).cloned().collect()

@@ -196,7 +196,7 @@ impl<'a> Upstream<'a> {
     ) -> Result<Result<Option<Proof>, &'static str>> {
         let Some(merge) = &pull.merge_commit else { return Ok(Err("merged, but the forge names no merge commit")) };
         if !self.reaches_base(listing, pull, STACK_LIMIT)? {
-            return Ok(Ok(None));
+            return Ok(Ok(self.has_landed_rewritten(listing, pull, head)?.then_some(Proof::Content)));
         }
         if self.prover.is_in_base(head)? {
             return Ok(Ok(Some(Proof::Ancestor)));
@@ -206,7 +206,32 @@ impl<'a> Upstream<'a> {
         else {
             return Ok(Err("merged, but the head that it merged cannot be fetched"));
         };
-        Ok(Ok(self.prover.is_in_merge(head, proposed, merge)?.then_some(Proof::Content)))
+        // Forgejo names the branch's live tip, which may have gone on since the merge.
+        let is_what_merged = || {
+            Ok::<_, Error>(
+                head != proposed
+                    && self.prover.is_ancestor(head, proposed)?
+                    && self.prover.is_in_merge(head, head, merge)?,
+            )
+        };
+        Ok(Ok((self.prover.is_in_merge(head, proposed, merge)? || is_what_merged()?).then_some(Proof::Content)))
+    }
+
+    /// The commit that the forge names is in no base branch if it was rewritten afterwards: GitLab rebases before a
+    /// fast-forward, and the branch under a stacked pull request may be rebased. Then the content is looked for.
+    fn has_landed_rewritten(&self, listing: &Listing, pull: &PullRequest, head: &CommitId) -> Result<bool> {
+        let parents = listing.from.get(&pull.base_branch).into_iter().flatten();
+        for parent in parents.filter(|parent| parent.state == State::Merged && !parent.is_from_fork) {
+            if let (Some(parent_merge), Some(parent_head)) = (&parent.merge_commit, &parent.head_commit)
+                && self.obtain(listing, parent)
+                && self.prover.is_content_in(head, parent_head)?
+                && self.reaches_base(listing, parent, STACK_LIMIT)?
+                && self.prover.is_in_merge(parent_head, parent_head, parent_merge)?
+            {
+                return Ok(true);
+            }
+        }
+        self.prover.is_content_in_base(head)
     }
 
     fn obtain(&self, listing: &Listing, pull: &PullRequest) -> bool {

@@ -121,18 +121,13 @@ fn each_use(note: &mut dyn FnMut(Use)) -> Result<usize> {
 
 #[cfg(not(all(target_os = "linux", not(feature = "portable"))))]
 fn each_use(note: &mut dyn FnMut(Use)) -> Result<usize> {
-    // lsof exits 1 for any process that it cannot read, so only an empty answer is a failure.
-    let listing = ownenv_base::process::Cmd::new("lsof")
-        .args(["-n", "-P", "-w", "-F", "pfn0"])
-        .dir(Path::new("/"))
-        .output()?
-        .stdout;
+    let fields = ownenv_base::process::lsof::fields(&["-F", "pfn0"])?;
     let (mut pid, mut is_cwd, mut seen) = (0, false, 0);
-    for field in ownenv_git::program::nul_separated(&listing).map(<[u8]>::trim_ascii_start) {
-        match field.split_first() {
-            Some((b'p', number)) => (pid, seen) = (String::from_utf8_lossy(number).parse().unwrap_or(0), seen + 1),
-            Some((b'f', name)) => is_cwd = name == b"cwd",
-            Some((b'n', path)) => note(Use { pid, path: paths::from_bytes(path).into(), is_cwd }),
+    for (letter, value) in &fields {
+        match letter {
+            b'p' => (pid, seen) = (String::from_utf8_lossy(value).parse().unwrap_or(0), seen + 1),
+            b'f' => is_cwd = value == b"cwd",
+            b'n' => note(Use { pid, path: paths::from_bytes(value).into(), is_cwd }),
             _ => {}
         }
     }

@@ -32,7 +32,11 @@ fn rename_new(from: &Path, to: &Path) -> std::io::Result<()> {
     use rustix::fs::{CWD, RenameFlags, renameat_with};
     match renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
         // Not every file system has the flag.
-        Err(rustix::io::Errno::INVAL | rustix::io::Errno::NOSYS) if !paths::is_taken(to) => std::fs::rename(from, to),
+        Err(rustix::io::Errno::INVAL | rustix::io::Errno::NOSYS | rustix::io::Errno::NOTSUP)
+            if !paths::is_taken(to) =>
+        {
+            std::fs::rename(from, to)
+        }
         outcome => Ok(outcome?),
     }
 }

@@ -106,9 +106,21 @@ pub(crate) enum Command {
     },
     /// Ask whether exactly this content has a proven, passing run
     Verify {
+        /// Ask the remote for a run that a trusted key has signed, on any machine
+        #[arg(long)]
+        remote: bool,
         /// Print a block for a pull request
         #[arg(long, conflicts_with = "json")]
         markdown: bool,
+        /// [default: the test command]
+        #[arg(value_name = "CMD", trailing_var_arg = true)]
+        command: Vec<OsString>,
+    },
+    /// Sign HEAD's receipt, push it to the remote, and set the forge's commit status
+    Attest {
+        /// Take the signed receipts of this content and command off the remote
+        #[arg(long)]
+        withdraw: bool,
         /// [default: the test command]
         #[arg(value_name = "CMD", trailing_var_arg = true)]
         command: Vec<OsString>,
@@ -178,8 +190,13 @@ pub(crate) enum Command {
     Lease(Lease),
     /// Write ownenv.toml, and the guards and hooks that are asked for
     Init(Init),
-    /// Answer a hook of git or Claude Code
-    Hook { event: Event },
+    /// Answer a hook of git or of a coding agent
+    Hook {
+        event: Event,
+        /// Whose hook it is
+        #[arg(long, default_value = "claude")]
+        agent: Agent,
+    },
     /// Serve the Model Context Protocol on stdin and stdout
     Mcp,
     /// Print the script that sets up completion in a shell
@@ -329,12 +346,15 @@ pub(crate) struct Init {
     /// Set up a coding agent
     #[arg(long)]
     pub(crate) agent: Vec<Agent>,
-    /// Have Claude Code ask `verify` before it stops
+    /// Have Claude Code or Codex ask `verify` before it stops
     #[arg(long, requires = "agent")]
     pub(crate) stop_hook: bool,
     /// Have a plain `git worktree add` build the environment
     #[arg(long)]
     pub(crate) git_hooks: bool,
+    /// Add your signing key to .ownenv/allowed_signers, for `verify --remote`
+    #[arg(long)]
+    pub(crate) signer: bool,
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
@@ -343,6 +363,8 @@ pub(crate) enum Event {
     WorktreeCreate,
     #[value(alias = "WorktreeRemove")]
     WorktreeRemove,
+    #[value(alias = "SessionStart")]
+    SessionStart,
     #[value(alias = "PreToolUse")]
     PreToolUse,
     #[value(alias = "Stop")]

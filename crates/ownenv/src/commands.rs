@@ -9,7 +9,7 @@ use ownenv_core::inspect::{self, CheckOptions};
 use ownenv_core::lease::{self, Action};
 use ownenv_core::provision::{self, NewOptions, Source, SyncOptions};
 use ownenv_core::run::{self, RunOptions, Verdict};
-use ownenv_core::{ErrorCode, Finding, Progress, Repo, Result, Status, env, receipt, status, text};
+use ownenv_core::{ErrorCode, Finding, Progress, Repo, Result, Status, attest, env, receipt, status, text};
 
 use crate::args::{Command, Lease, New};
 use crate::exit::{self, Exit};
@@ -56,7 +56,25 @@ pub(crate) fn dispatch(command: Command, dir: &Path, terminal: &Terminal) -> Res
             let (command, junit, witness) = (test.command, test.junit, test.witness.into());
             diff(&repo()?, &DiffOptions { command, base, junit, allow_missing, reuse_baseline, witness }, terminal)
         }
-        Command::Verify { markdown, command } => {
+        Command::Verify { remote: true, markdown, command } => {
+            let report = attest::verify(&repo()?, &command)?;
+            match &report.receipt {
+                Some(found) if markdown => {
+                    terminal.print(&render::tests::markdown(found, report.head_sha.as_deref(), true))?
+                }
+                None if markdown => terminal.warn(&render::team::verify(&report)),
+                _ => terminal.answer(&report, || render::team::verify(&report))?,
+            }
+            Ok(exit::holds(report.ok))
+        }
+        Command::Attest { withdraw, command } => {
+            let report =
+                if withdraw { attest::withdraw(&repo()?, &command)? } else { attest::attest(&repo()?, &command)? };
+            terminal.answer(&report, || render::team::attest(&report))?;
+            report.forge_error.iter().for_each(|error| terminal.warn(&render::unproven(error)));
+            Ok(if report.forge_error.is_some() { exit::UNPROVEN } else { exit::holds(report.ok) })
+        }
+        Command::Verify { markdown, command, .. } => {
             let repo = repo()?;
             let report = receipt::verify(&repo, &command)?;
             match &report.receipt {
@@ -126,7 +144,7 @@ pub(crate) fn dispatch(command: Command, dir: &Path, terminal: &Terminal) -> Res
             let report = init::init(&repo()?, &args)?;
             terminal.answer(&report, || render::health::init(&report)).map(|()| exit::HOLDS)
         }
-        Command::Hook { event } => hook::answer(event, dir, terminal),
+        Command::Hook { event, agent } => hook::answer(event, agent, dir, terminal),
         Command::Mcp => mcp::serve(&repo()?).map(|()| exit::HOLDS),
         Command::Completions { shell } => generate::completions(&shell).map(|()| exit::HOLDS),
         Command::Generate { into } => generate::files(&dir.join(into)).map(|()| exit::HOLDS),
@@ -207,7 +225,7 @@ fn prune(repo: &Repo, mut options: PruneOptions, may_ask: bool, terminal: &Termi
         .any(|error| is_named || error.code != ErrorCode::PathTaken);
     let is_blocked = is_named && report.entries.iter().any(|entry| !entry.safe_to_remove_worktree);
     Ok(match &report.forge_error {
-        Some(error) if !options.unfinished_too => {
+        Some(error) if !options.unfinished_too || error.code == ErrorCode::Remote && is_blocked => {
             terminal.warn(&render::unproven(error));
             exit::UNPROVEN
         }

@@ -23,7 +23,7 @@ pub(crate) const UNPROVEN: Exit = Exit::Code(97);
 pub(crate) const REFUSED: Exit = Exit::Code(98);
 /// The run used another checkout's files, or a tool from outside its environment.
 pub(crate) const LEAK: Exit = Exit::Code(99);
-/// Claude Code blocks the call and shows stderr to the model. Any other failure of a hook lets the call through.
+/// An agent blocks the call and shows stderr to the model. Any other failure of a hook lets the call through.
 pub(crate) const HOOK_BLOCKS: Exit = Exit::Code(2);
 
 pub(crate) fn holds(condition: bool) -> Exit {
@@ -37,6 +37,7 @@ pub(crate) fn for_error(error: &Error, command: &str) -> Exit {
         // Test runners use 2.
         ("run", _) => Exit::Code(125),
         ("hook", _) | (_, ErrorCode::ClaimHeld) => DOES_NOT_HOLD,
+        (_, ErrorCode::Remote) => UNPROVEN,
         _ => ERROR,
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use clap::CommandFactory;
 use ownenv_core::{
-    Config, Error, Result, audit, baseline, cleanup, env, inspect, lease, provision, receipt, run, status,
+    Config, Error, Result, attest, audit, baseline, cleanup, env, inspect, lease, provision, receipt, run, status,
 };
 
 use crate::args::Cli;
@@ -34,6 +34,8 @@ pub(crate) fn files(dir: &Path) -> Result<()> {
         ("doctor", schema::<inspect::DoctorReport>()),
         ("diff", schema::<baseline::DiffReport>()),
         ("verify", schema::<receipt::VerifyReport>()),
+        ("verify-remote", schema::<attest::RemoteReport>()),
+        ("attest", schema::<attest::AttestReport>()),
         ("env", schema::<env::EnvReport>()),
         ("status", schema::<status::StatusReport>()),
         ("audit", schema::<audit::AuditReport>()),

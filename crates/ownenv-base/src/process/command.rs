@@ -219,7 +219,7 @@ fn readable(bytes: &[u8]) -> io::Result<Stdio> {
 
 /// An argument as the log shows it. People paste logs into bug reports, so it has no password of a URL, and no value
 /// that `env` or a shell would give to a variable.
-fn without_secrets(argument: &OsStr) -> String {
+pub fn without_secrets(argument: &OsStr) -> String {
     let argument = argument.to_string_lossy();
     let mut shown = Vec::new();
     for word in argument.split(' ') {

@@ -2,12 +2,14 @@
 
 mod command;
 mod delegate;
+mod inbox;
+pub mod lsof;
 mod search;
 mod signals;
 mod supervise;
 mod tee;
 
-pub use command::{Cmd, Failure};
+pub use command::{Cmd, Failure, without_secrets};
 pub use delegate::Delegate;
 pub use search::{
     Variables, inherited_variables, is_executable, is_variable_name, not_installed, prepend_to_path, which,

@@ -5,10 +5,9 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, WaitOptions, getsid, kill_process, wait};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-use signal_hook::iterator::SignalsInfo;
-use signal_hook::iterator::exfiltrator::WithOrigin;
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
+use super::inbox::{self, Inbox};
 use crate::error::Result;
 use crate::process::signals;
 
@@ -37,7 +36,7 @@ impl Status {
 
 /// Owns this process's signals and children. While it waits, nothing else may spawn: it reaps every child.
 pub struct Supervisor {
-    signals: SignalsInfo<WithOrigin>,
+    signals: Inbox,
     interruption: Option<i32>,
 }
 
@@ -50,7 +49,7 @@ impl Supervisor {
         // A handler would undo `nohup`: a child inherits an ignored signal, but not a handled one.
 
         let passed_on = STOPPING.into_iter().chain([SIGUSR1, SIGUSR2]).filter(|signal| !signals::is_ignored(*signal));
-        Ok(Self { signals: SignalsInfo::<WithOrigin>::new(passed_on.chain([SIGCHLD]))?, interruption: None })
+        Ok(Self { signals: Inbox::new(&passed_on.chain([SIGCHLD]).collect::<Vec<_>>())?, interruption: None })
     }
 
     /// The signal that asked ownenv to stop, if one has.
@@ -69,13 +68,15 @@ impl Supervisor {
                 Some(_) => continue,
                 None => {}
             }
-            for origin in self.signals.wait().filter(|origin| origin.signal != SIGCHLD) {
+            self.signals.wait()?;
+            for origin in self.signals.pending().filter(|origin| origin.signal != SIGCHLD) {
                 if STOPPING.contains(&origin.signal) {
                     self.interruption = Some(origin.signal);
                 }
                 // The terminal has sent Ctrl-C to the whole group. A second one would cut the command's cleanup short.
-                let from_keyboard = matches!(origin.signal, SIGINT | SIGQUIT) && origin.process.is_none();
-                if !from_keyboard && let Some(signal) = Signal::from_named_raw(origin.signal) {
+                if !inbox::is_from_keyboard(&origin)
+                    && let Some(signal) = Signal::from_named_raw(origin.signal)
+                {
                     let _ = kill_process(child, signal);
                 }
             }

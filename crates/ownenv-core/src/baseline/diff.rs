@@ -127,8 +127,10 @@ pub fn diff(repo: &crate::Repo, options: &DiffOptions, progress: &dyn Progress) 
     if !left_out.is_empty() {
         progress.note(&format!("not tested: {}", text::some_of(&left_out)));
     }
-    baselines::sweep(repo, progress)?;
-    Record::update(repo, checkout, |_| {})?;
+    if repo.store.is_writable() {
+        baselines::sweep(repo, progress)?;
+        Record::update(repo, checkout, |_| {})?;
+    }
     let launch = Launch {
         witness: options.witness,
         output: Output::Kept,
@@ -225,7 +227,10 @@ fn compare_sides(sides: &mut Sides, options: &DiffOptions, report: &mut DiffRepo
         };
         list.push(label);
     }
-    report.rerun = (!selection.is_empty()).then(|| sides.context.again(selection).to_string());
+    // With more than anybody would read, it is the whole command that runs again.
+    let is_short = selection.len() <= 20;
+    report.rerun =
+        (!selection.is_empty()).then(|| sides.context.again(if is_short { selection } else { Vec::new() }).to_string());
     Ok(())
 }
 
@@ -239,7 +244,9 @@ fn reused_baseline(sides: &mut Sides, report: &mut DiffReport) -> Result<Measure
         return Ok(kept);
     }
     let base = sides.baseline(&[])?;
-    store.write(&name, &base)?;
+    if let Err(error) = store.write(&name, &base) {
+        sides.progress.note(&format!("the baseline's results are not kept: {error}"));
+    }
     store.trim("cache/baselines", 20);
     Ok(base)
 }

@@ -5,14 +5,20 @@ use ownenv_git::{Record, Repo};
 use ownenv_project::Worktree;
 use ownenv_project::manifest::Scope;
 use ownenv_worktree::baselines::Baseline;
+use ownenv_worktree::private_clone::PrivateClone;
 
 use crate::provision::{self, SyncOptions};
 
 pub(super) struct Scaffold {
     /// Opened in the directory that corresponds to the user's.
     pub(super) repo: Repo,
-    /// Dropping it removes the worktree.
-    _baseline: Baseline,
+    _place: Place,
+}
+
+/// Dropping it removes the files.
+enum Place {
+    Worktree(Box<Baseline>),
+    Clone(Box<PrivateClone>),
 }
 
 impl Scaffold {
@@ -28,27 +34,35 @@ impl Scaffold {
         progress.step("checking out the baseline");
         let (extras, groups) = installed_options(worktree);
         let Record { all_extras, all_groups, packages, .. } = worktree.record.clone();
-        let baseline = Baseline::check_out(
-            repo,
-            &parent,
-            commit,
-            &Record { extras, groups, all_extras, all_groups, packages, ..Record::default() },
-        )?;
-        let (checkout, options) = (baseline.checkout(), SyncOptions::default());
+        let record = Record { extras, groups, all_extras, all_groups, packages, ..Record::default() };
+        let place = match repo.store.is_writable() {
+            true => Place::Worktree(Baseline::check_out(repo, &parent, commit, &record)?.into()),
+            false => Place::Clone(PrivateClone::check_out(repo, commit, &record)?.into()),
+        };
+        let (own_repo, checkout) = match &place {
+            Place::Worktree(baseline) => (baseline.repo(), baseline.checkout()),
+            Place::Clone(clone) => (&clone.repo, clone.repo.current()?),
+        };
         let built = provision::build(
-            baseline.repo(),
+            own_repo,
             checkout,
             Some(worktree),
-            &options,
+            &SyncOptions::default(),
             &provision::Additions::default(),
             progress,
         )?;
         if let Some(finding) = built.findings.into_iter().find(|finding| finding.code == FindingCode::EnvIncomplete) {
-            return Err(Error::new(ErrorCode::ToolFailed, finding.message));
+            let advice = match place {
+                Place::Worktree(_) => "",
+                Place::Clone(_) => {
+                    "\nA sandbox may deny the network and the installer's cache. The MCP tool diff_tests runs outside it."
+                }
+            };
+            return Err(Error::new(ErrorCode::ToolFailed, finding.message + advice));
         }
         let cwd = paths::rebase(&repo.cwd, root, &checkout.root);
         let repo = Repo::open(cwd.ancestors().find(|dir| dir.is_dir()).unwrap_or(&checkout.root))?;
-        Ok(Self { repo, _baseline: baseline })
+        Ok(Self { repo, _place: place })
     }
 }
 

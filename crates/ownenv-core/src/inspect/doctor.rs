@@ -35,6 +35,9 @@ pub struct DoctorReport {
     pub witness: WitnessKind,
     /// Why the kernel witness does not work here, if it does not.
     pub witness_note: Option<String>,
+    /// git's directory can be written. If not, as in an agent's sandbox, receipts and baselines go to the temporary
+    /// directory, and the commands that change a worktree refuse.
+    pub git_dir_writable: bool,
     /// Where pull requests would be read, or why they cannot be. Nothing is asked of the forge.
     pub forge: String,
     /// What is wrong, the gravest first.
@@ -94,6 +97,7 @@ pub fn doctor(repo: &crate::Repo, worktree: Option<&OsStr>) -> crate::Result<Doc
         imports,
         witness,
         witness_note,
+        git_dir_writable: repo.store.is_writable(),
         forge: forge::describe(repo),
         findings: crate::Finding::list(findings),
     })

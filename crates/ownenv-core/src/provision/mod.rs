@@ -11,4 +11,4 @@ pub use new::{NewOptions, Source, new, new_with};
 pub use ownenv_git::program::SKIP_HOOK;
 pub use report::ProvisionReport;
 pub(crate) use sync::build;
-pub use sync::{SyncOptions, sync, sync_with};
+pub use sync::{SyncOptions, has_been_synced, sync, sync_with};

@@ -69,6 +69,7 @@ pub fn new_with(
         Config::load(&current.root)?;
     }
     require_valid(repo, &branch)?;
+    repo.store.require_writable()?;
     let path = match &options.path {
         Some(path) => paths::resolve(&repo.cwd.join(path)),
         None => paths::resolve(&repo.worktrees_dir()?.join(&*branch)),

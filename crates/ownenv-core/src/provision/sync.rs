@@ -5,7 +5,9 @@ use std::ffi::OsString;
 use ownenv_base::paths::{self, Exact};
 use ownenv_base::{Error, ErrorCode, Finding, FindingCode, Progress, Remedy, Result};
 use ownenv_git::{Checkout, FailedInstall, Record, Repo, files};
-use ownenv_project::{Install, Project, Worktree, activate, inputs, manifest, preflight, siblings, unsupported};
+use ownenv_project::{
+    Install, Project, Worktree, activate, env_copy, inputs, manifest, preflight, siblings, unsupported,
+};
 use ownenv_worktree::{creation, install_products, ports, set_aside};
 
 use super::additions::Additions;
@@ -47,6 +49,17 @@ pub fn sync_with(
         Record::update(repo, checkout, |record| record.creating = false)?;
     }
     Ok(report)
+}
+
+/// Whether ownenv has worked in the current worktree, and it has its environments. They may have broken since.
+pub fn has_been_synced(repo: &crate::Repo) -> crate::Result<bool> {
+    let worktree = Worktree::from_index(&repo.0, repo.0.current()?)?;
+    // One that a `sync` is still at, or has failed at, is not to be tried again at each hook.
+    let has_been_tried =
+        worktree.record.installing || !worktree.record.failed_installs.is_empty() || worktree.record.untrusted;
+    let is_missing =
+        |project: &Project| project.ecosystem().needs_environment(project) && !project.environment.exists();
+    Ok(has_been_tried || worktree.record.port.is_some() && !worktree.projects.iter().any(is_missing))
 }
 
 /// An error means that nothing was begun. An install that fails is a finding.
@@ -109,6 +122,13 @@ pub(crate) fn build(
             };
             let is_half_built = (was_cut_short || worktree.failed_install(project).is_some())
                 && !project.ecosystem().survives_a_killed_install();
+            // A model that cannot write to its own store is in a sandbox, where an installer would fail.
+            if let Some(model) = model
+                && !model.repo.store.is_writable()
+                && env_copy::copy(model, &worktree, project)?
+            {
+                continue;
+            }
             failures
                 .extend(install::install(job, options.recreate || is_half_built).err().map(|error| (project, error)));
         }

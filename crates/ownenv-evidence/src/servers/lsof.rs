@@ -7,8 +7,6 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use ownenv_base::paths;
-use ownenv_base::process::Cmd;
-use ownenv_git::program;
 use ownenv_witness::Address;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
@@ -77,11 +75,12 @@ impl Finder {
     }
 }
 
-/// The process ids and file names that lsof prints, each after its letter. It exits 1 if it finds none.
+/// The process ids and file names that lsof prints, each after its letter.
 fn lsof(selection: &[OsString]) -> io::Result<Vec<String>> {
-    let output =
-        Cmd::new("lsof").args(["-n", "-P", "-w", "-F", "pn0"]).args(selection).output().map_err(io::Error::other)?;
-    Ok(program::nul_separated(&output.stdout)
-        .map(|field| String::from_utf8_lossy(field.trim_ascii_start()).into())
+    let fields = ownenv_base::process::lsof::fields(&[&["-F".into(), "pn0".into()], selection].concat())
+        .map_err(io::Error::other)?;
+    Ok(fields
+        .iter()
+        .map(|(letter, value)| format!("{}{}", char::from(*letter), String::from_utf8_lossy(value)))
         .collect())
 }

@@ -62,13 +62,19 @@ pub struct PullRequest {
     pub merged_at: Option<Timestamp>,
 }
 
-/// The pull requests of one repository.
+/// The name of the status that ownenv gives a commit.
+pub(super) const STATUS_NAME: &str = "ownenv";
+
+/// The pull requests and commit statuses of one repository.
 pub trait Forge: Send + Sync {
     /// At least every pull request from one of these branches, and every open one onto one of them.
     fn pull_requests(&self, branches: &[BranchName]) -> Result<Vec<PullRequest>>;
 
     /// One pull request, by its number.
     fn pull_request(&self, number: u64) -> Result<PullRequest>;
+
+    /// Sets the status `ownenv` of a commit. Returns `false`, and sets none, if the forge does not have the commit.
+    fn set_status(&self, commit: &CommitId, passed: bool, description: &str) -> Result<bool>;
 
     /// The ref under which the remote offers a pull request's head.
     fn head_ref(&self, number: u64) -> String {

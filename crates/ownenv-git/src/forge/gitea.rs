@@ -9,8 +9,11 @@ use std::sync::OnceLock;
 use jiff::Timestamp;
 use ownenv_base::store::{self, Store};
 use ownenv_base::{BranchName, CommitId, Result};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
+use super::api::STATUS_NAME;
 use crate::forge::address::Address;
 use crate::forge::api::{Credentials, Forge, Provider, PullRequest, State};
 use crate::forge::http::{Answer, Client, PAGE_LIMIT};
@@ -25,6 +28,7 @@ pub(super) const PROVIDER: Provider = Provider {
 
 struct Gitea {
     client: Client,
+    repository: String,
     path: String,
     store: Store,
     cache: String,
@@ -98,6 +102,7 @@ impl Gitea {
     fn new(address: &Address, token: Option<String>, store: &Store) -> Self {
         Self {
             client: Client::new(format!("{}/api/v1", address.url), "token", token),
+            repository: format!("repos/{}", address.slug),
             path: format!("repos/{}/pulls", address.slug),
             store: store.clone(),
             cache: format!("cache/forge/{}.json", store::digest([&address.url, &address.slug])),
@@ -110,13 +115,17 @@ impl Gitea {
         // The pages shift when a pull request opens or closes meanwhile. The total then gives it away.
         for _ in 0..3 {
             let (mut read, mut totals, mut is_news) = (std::collections::BTreeSet::new(), Vec::new(), false);
+            let mut nulls = 0;
             for page in 1..=PAGE_LIMIT {
                 let query = [("state", state), ("sort", sort), ("limit", "50"), ("page", &page.to_string())];
-                let answer: Answer<Vec<Pull>> = self.client.get(&self.path, &query)?;
-                let (total, has_next, before) = (answer.number("x-total-count"), answer.links_to_next(), read.len());
-                totals.push(total);
+                // Forgejo lists a pull request that it cannot load as null, and counts it.
+                let answer: Answer<Vec<Option<Pull>>> = self.client.get(&self.path, &query)?;
+                let (has_next, before, nulls_before) = (answer.links_to_next(), read.len(), nulls);
+                nulls += answer.body.iter().filter(|pull| pull.is_none()).count();
+                totals.push(answer.number("x-total-count"));
+                let total = answer.number("x-total-count").map(|total| total.saturating_sub(nulls));
                 let mut ends_on_known = false;
-                for found in answer.body.into_iter().map(Known::from) {
+                for found in answer.body.into_iter().flatten().map(Known::from) {
                     ends_on_known = known.get(&found.pull.number) == Some(&found);
                     is_news |= !ends_on_known;
                     read.insert(found.pull.number);
@@ -125,8 +134,9 @@ impl Gitea {
                 if state == "closed" && ends_on_known && total == Some(known.len()) {
                     return Ok(is_news);
                 }
-                let is_end = read.len() == before || !has_next && total.is_some_and(|total| read.len() >= total);
-                if is_end && totals.iter().all(|total| total.is_none_or(|total| total == read.len())) {
+                let is_end = (read.len(), nulls) == (before, nulls_before)
+                    || !has_next && total.is_some_and(|total| read.len() >= total);
+                if is_end && totals.iter().all(|total| total.is_none_or(|total| total == read.len() + nulls)) {
                     known.retain(|number, _| read.contains(number));
                     return Ok(true);
                 } else if is_end {
@@ -162,6 +172,15 @@ impl Forge for Gitea {
             .filter(|pull| pull.state == State::Open || branches.contains(&pull.head_branch))
             .cloned()
             .collect())
+    }
+
+    fn set_status(&self, commit: &CommitId, passed: bool, description: &str) -> Result<bool> {
+        // It answers 500 to a status for a commit that it does not have.
+        if !self.client.has(&format!("{}/git/commits/{commit}?stat=false&files=false", self.repository))? {
+            return Ok(false);
+        }
+        let status = json!({ "context": STATUS_NAME, "state": if passed { "success" } else { "failure" }, "description": description });
+        self.client.post::<IgnoredAny>(&format!("{}/statuses/{commit}", self.repository), &status).map(|_| true)
     }
 
     fn pull_request(&self, number: u64) -> Result<PullRequest> {

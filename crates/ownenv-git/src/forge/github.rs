@@ -3,10 +3,11 @@
 use std::collections::VecDeque;
 
 use jiff::Timestamp;
-use ownenv_base::{BranchName, CommitId, Result};
+use ownenv_base::{BranchName, CommitId, Result, remedy};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::api::STATUS_NAME;
 use crate::forge::address::Address;
 use crate::forge::api::{Credentials, Forge, Provider, PullRequest, State};
 use crate::forge::http::{Client, PAGE_LIMIT};
@@ -38,6 +39,8 @@ fn is_hosted(host: &str) -> bool {
 struct GitHub {
     client: Client,
     slug: String,
+    /// What the paths of its REST interface start with.
+    rest: &'static str,
 }
 
 #[derive(Deserialize)]
@@ -96,11 +99,21 @@ impl GitHub {
         } else {
             format!("{}/api", address.url)
         };
-        Self { client: Client::new(api, "Bearer", token), slug: address.slug.clone() }
+        Self {
+            client: Client::new(api, "Bearer", token),
+            slug: address.slug.clone(),
+            rest: if is_hosted(&address.host) { "" } else { "v3/" },
+        }
     }
 
     /// Asks about the repository. Names travel as variables, never inside the query.
     fn query(&self, parameters: &str, selection: &str, mut variables: Value) -> Result<Value> {
+        // It would answer that a rate limit of zero is used up.
+        if !self.client.has_token() {
+            let error =
+                self.client.error("needs a token, even for a public repository: set GH_TOKEN, or log in with gh");
+            return Err(error.fix(remedy!["gh", "auth", "login"]));
+        }
         let (owner, name) = self.slug.split_once('/').unwrap_or_default();
         (variables["owner"], variables["name"]) = (owner.into(), name.into());
         let query = format!(
@@ -150,6 +163,15 @@ impl Forge for GitHub {
             }
         }
         Err(self.client.error("sent pages without end"))
+    }
+
+    fn set_status(&self, commit: &CommitId, passed: bool, description: &str) -> Result<bool> {
+        let repository = format!("{}repos/{}", self.rest, self.slug);
+        if !self.client.has(&format!("{repository}/git/commits/{commit}"))? {
+            return Ok(false);
+        }
+        let status = json!({ "context": STATUS_NAME, "state": if passed { "success" } else { "failure" }, "description": description });
+        self.client.post::<Value>(&format!("{repository}/statuses/{commit}"), &status).map(|_| true)
     }
 
     fn pull_request(&self, number: u64) -> Result<PullRequest> {

@@ -4,7 +4,10 @@ use jiff::Timestamp;
 use ownenv_base::{BranchName, CommitId, Result};
 use rayon::prelude::*;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
 
+use super::api::STATUS_NAME;
 use crate::forge::address::Address;
 use crate::forge::api::{Credentials, Forge, Provider, PullRequest, State};
 use crate::forge::http::{Answer, Client, PAGE_LIMIT};
@@ -22,6 +25,7 @@ pub(super) const PROVIDER: Provider = Provider {
 
 struct GitLab {
     client: Client,
+    project: String,
     path: String,
 }
 
@@ -42,7 +46,8 @@ struct MergeRequest {
 impl GitLab {
     fn new(address: &Address, token: Option<String>) -> Self {
         let client = Client::new(format!("{}/api/v4", address.url), "Bearer", token);
-        Self { client, path: format!("projects/{}/merge_requests", address.slug.replace('/', "%2F")) }
+        let project = format!("projects/{}", address.slug.replace('/', "%2F"));
+        Self { client, path: format!("{project}/merge_requests"), project }
     }
 
     fn list(&self, filter: &[(&str, &str)]) -> Result<Vec<PullRequest>> {
@@ -102,6 +107,14 @@ impl Forge for GitLab {
 
     fn pull_request(&self, number: u64) -> Result<PullRequest> {
         Ok(self.record(self.client.get(&format!("{}/{number}", self.path), &[])?.body))
+    }
+
+    fn set_status(&self, commit: &CommitId, passed: bool, description: &str) -> Result<bool> {
+        if !self.client.has(&format!("{}/repository/commits/{commit}", self.project))? {
+            return Ok(false);
+        }
+        let status = json!({ "name": STATUS_NAME, "state": if passed { "success" } else { "failed" }, "description": description });
+        self.client.post::<IgnoredAny>(&format!("{}/statuses/{commit}", self.project), &status).map(|_| true)
     }
 
     fn head_ref(&self, number: u64) -> String {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ownenv_base::{Error, ErrorCode, Result, remedy};
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use ureq::http::{HeaderMap, Request};
 use ureq::tls::{RootCerts, TlsConfig};
 use url::Url;
@@ -48,6 +48,8 @@ enum Failure {
     /// The cause, and how long the forge asks to wait.
     Passing(String, Option<u64>),
     Moved(String),
+    /// There is no such thing, or the token may not know of it.
+    Absent(String),
 }
 
 impl Client {
@@ -83,6 +85,19 @@ impl Client {
         Ok(self.call(self.url(path)?, Some(&body.to_string()))?.body)
     }
 
+    /// Whether the forge has something at this path.
+    pub(super) fn has(&self, path: &str) -> Result<bool> {
+        match self.try_once::<IgnoredAny>(&self.url(path)?, None) {
+            Ok(_) => Ok(true),
+            Err(Failure::Absent(_)) => Ok(false),
+            Err(_) => self.get::<IgnoredAny>(path, &[]).map(|_| true),
+        }
+    }
+
+    pub(super) fn has_token(&self) -> bool {
+        self.token.is_some()
+    }
+
     fn url(&self, path: &str) -> Result<Url> {
         Url::parse(&format!("{}/{path}", self.api)).map_err(|error| self.error(error))
     }
@@ -107,7 +122,9 @@ impl Client {
                     std::thread::sleep(pause.map_or(Duration::from_millis(200) * attempt, Duration::from_secs));
                 }
                 Err(Failure::Moved(_)) => break,
-                Err(Failure::Final(cause) | Failure::Passing(cause, _)) => return Err(self.error(cause)),
+                Err(Failure::Final(cause) | Failure::Absent(cause) | Failure::Passing(cause, _)) => {
+                    return Err(self.error(cause));
+                }
             }
         }
         Err(self.error("redirects without end"))
@@ -140,7 +157,7 @@ impl Client {
         let is_spent = [header("x-ratelimit-remaining"), header("ratelimit-remaining")].contains(&Some("0"));
         let advice = if self.token.is_some() { "check the token" } else { "set OWNENV_FORGE_TOKEN" };
         match status {
-            200 => {
+            200 | 201 => {
                 let bytes = body
                     .with_config()
                     .limit(BODY_LIMIT)
@@ -156,10 +173,10 @@ impl Client {
                 Err(Failure::Passing(format!("answered {status}: its rate limit is used up"), pause.or(Some(u64::MAX))))
             }
             401 => Err(Failure::Final(format!("answered 401: the token is absent or not valid; {advice}"))),
-            403 => {
-                Err(Failure::Final(format!("answered 403: the token lacks the scope to read pull requests; {advice}")))
-            }
-            404 => Err(Failure::Final(format!(
+            403 => Err(Failure::Final(format!("answered 403: the token lacks the scope for this; {advice}"))),
+            // GitHub's answer for a commit that it does not have.
+            422 => Err(Failure::Absent(format!("answered {}", head.status))),
+            404 => Err(Failure::Absent(format!(
                 "answered 404: no such repository or pull request, or it is private; {advice}"
             ))),
             500.. => Err(Failure::Passing(format!("answered {}", head.status), pause)),

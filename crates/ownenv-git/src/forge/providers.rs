@@ -38,9 +38,30 @@ fn locate(repo: &Repo) -> Result<Option<(&'static Provider, Address)>> {
     }
     let Some(remote) = settings.remote()? else { return Ok(None) };
     let written = settings.get(&format!("remote.{remote}.url")).unwrap_or_default();
-    let resolve = |url: &str| resolve(url, kind.as_deref(), settings.get("ownenv.forgeurl"));
+    let forge_url = settings.get("ownenv.forgeurl");
+    let resolve = |url: &str| {
+        let real = if forge_url.is_none() { behind_ssh_alias(url) } else { None };
+        resolve(real.as_deref().unwrap_or(url), kind.as_deref(), forge_url)
+    };
     // `url.<base>.insteadOf` may stand behind a short name.
     resolve(written).or_else(|_| resolve(&repo.git().args(["remote", "get-url", "--", remote]).text()?)).map(Some)
+}
+
+/// For a remote such as `git@work-github:a/b`: the same with the host that ssh would connect to. A name that could be
+/// a forge's own stays, since its ssh port may lie on another machine, where the token must not go.
+fn behind_ssh_alias(remote: &str) -> Option<String> {
+    let url = gix_url::parse(remote).ok().filter(|url| url.scheme == gix_url::Scheme::Ssh)?;
+    let is_public = |host: &str| {
+        PROVIDERS
+            .iter()
+            .any(|provider| (provider.runs_on)(host.trim_start_matches("ssh.").trim_start_matches("altssh.")))
+    };
+    let alias = url.host().filter(|host| !is_public(host) && !host.starts_with('-'))?;
+    // This only reads the settings, and connects to nothing.
+    let settings = Cmd::new("ssh").args(["-G", alias]).text().ok()?;
+    let host = settings.lines().find_map(|line| line.strip_prefix("hostname "))?;
+    (is_public(host) || !alias.contains('.'))
+        .then(|| format!("ssh://{host}/{}", url.path.to_string().trim_start_matches('/')))
 }
 
 fn resolve(remote: &str, kind: Option<&str>, forge_url: Option<&str>) -> Result<(&'static Provider, Address)> {

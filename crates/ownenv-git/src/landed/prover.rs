@@ -74,14 +74,21 @@ impl<'a> Prover<'a> {
         if self.is_in_base(head)? {
             return Ok(self.had_own_commits(checkout, branch, head)?.then_some(Proof::Ancestor));
         }
-        let has_content = |tip: &CommitId| {
-            self.remember(&["content", head, tip], || match self.repo.merge_base(head, tip)? {
-                Some(fork) if fork != *tip => content::has_landed(self.repo, &self.replayer, head, &fork, tip),
-                _ => Ok(false),
-            })
-        };
-        let has_landed = any(&self.tips, has_content)? && !Origins::read(self.repo, checkout, branch)?.is_idle();
+        let has_landed = self.is_content_in_base(head)? && !Origins::read(self.repo, checkout, branch)?.is_idle();
         Ok(has_landed.then_some(Proof::Content))
+    }
+
+    /// Whether a base branch has a squash or rebase of `head`.
+    pub fn is_content_in_base(&self, head: &CommitId) -> Result<bool> {
+        any(&self.tips, |tip| self.is_content_in(head, tip))
+    }
+
+    /// Whether the history of `tip` has a squash or rebase of `head`.
+    pub fn is_content_in(&self, head: &CommitId, tip: &CommitId) -> Result<bool> {
+        self.remember(&["content", head, tip], || match self.repo.merge_base(head, tip)? {
+            Some(fork) if fork != *tip => content::has_landed(self.repo, &self.replayer, head, &fork, tip),
+            _ => Ok(false),
+        })
     }
 
     /// For a head that is in a base branch: is that its own work, or only where it started or caught up to?

@@ -70,7 +70,7 @@ static CONVENTIONS: Conventions = Conventions {
         Wrapper::plain(&["yarn", "exec"]),
         Wrapper::plain(&["bunx"]),
         Wrapper::plain(&["bun", "x"]),
-        Wrapper { words: &["npx"], switches: &["--no-install", "--no"], options: &[] },
+        Wrapper { words: &["npx"], switches: &["--no-install", "--no", "-y", "--yes"], options: &[] },
     ],
     variables: VariableRules {
         choose_environment: &[],
@@ -159,6 +159,11 @@ impl Ecosystem for Node {
 
     fn user_installs(&self) -> Result<Vec<UserInstall>> {
         user_installs::user_installs()
+    }
+
+    /// The preflight compares each copy of a first-party package with its source.
+    fn can_be_copied(&self, _: &Worktree, project: &Project) -> Result<bool> {
+        Ok(!project.environment.is_file())
     }
 
     fn provides(&self, project: &Project, program: &str) -> bool {

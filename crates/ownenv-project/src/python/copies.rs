@@ -30,6 +30,11 @@ fn copies<'a>(root: &Path, project: &Project, venv: &'a Venv) -> Vec<(&'a Packag
     venv.packages.iter().filter_map(source).collect()
 }
 
+pub(super) fn has_any(worktree: &Worktree, project: &Project) -> Result<bool> {
+    Ok(Venv::read(&project.environment)?
+        .is_some_and(|venv| !copies(&worktree.checkout.root, project, &venv).is_empty()))
+}
+
 /// The packages that an install has to build anew. What setuptools kept of their last build is dropped.
 pub(super) fn copied_packages(job: &Install) -> Vec<String> {
     let root = &job.worktree.checkout.root;

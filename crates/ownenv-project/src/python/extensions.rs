@@ -41,6 +41,10 @@ pub(super) fn stale_packages(job: &Install) -> Result<Vec<String>> {
     Ok(packages.into_iter().filter(is_stale).map(|package| package.name).collect())
 }
 
+pub(super) fn has_any(worktree: &Worktree, project: &Project) -> Result<bool> {
+    Ok(!compiled_packages(worktree, project, &files::visible(&worktree.checkout.root)?)?.is_empty())
+}
+
 /// A package that was installed from a directory of the worktree, and has native sources there.
 struct Compiled {
     name: String,

@@ -8,7 +8,7 @@ use ownenv_base::{Finding, Remedy, Result, paths};
 
 use super::conda::Conda;
 use super::pixi::Pixi;
-use super::{conda_prefix, requirements, test_command};
+use super::{conda_prefix, copies, extensions, requirements, test_command};
 use crate::conventions::{Conventions, VariableRules, Wrapper, embed_hooks};
 use crate::diagnosis::Diagnosis;
 use crate::ecosystem::Ecosystem;
@@ -244,6 +244,13 @@ impl Ecosystem for Python {
 
     fn explain_failure(&self, worktree: &Worktree, project: &Project, message: &str) -> Option<Finding> {
         programs::extra_for(worktree, project, message)
+    }
+
+    fn can_be_copied(&self, worktree: &Worktree, project: &Project) -> Result<bool> {
+        // The programs of a conda environment have its path compiled in.
+        let is_plain =
+            project.environment.starts_with(&worktree.checkout.root) && !conda_prefix::is_one(&project.environment);
+        Ok(is_plain && !copies::has_any(worktree, project)? && !extensions::has_any(worktree, project)?)
     }
 
     fn can_add(&self, package: &str) -> bool {

@@ -30,6 +30,10 @@ impl Keeper {
         }
     }
 
+    pub(super) fn pid(&self) -> u32 {
+        self.pid.as_raw_nonzero().get().cast_unsigned()
+    }
+
     /// Leaves the listener to the keeper, or ends the keeper if nobody is left to answer.
     pub(super) fn take_over(self, listener: &Listener) {
         if !listener.has_users() && kill_process(self.pid, Signal::KILL).is_ok() {

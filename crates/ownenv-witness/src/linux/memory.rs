@@ -20,6 +20,23 @@ pub(super) fn ancestors(pid: u32) -> Vec<u32> {
     std::iter::successors(parent(&pid), parent).take_while(|pid| *pid > 1 && *pid != observer).collect()
 }
 
+/// Tries on `fork`, a forked child of this process, what the witness will need of the command: its memory and its
+/// entries in `/proc`. A sandbox may deny either, and then every call would go by unread.
+pub(super) fn probe(fork: u32) -> io::Result<()> {
+    static MARK: u64 = 1;
+    let denied = |what: &str, error: io::Error| {
+        io::Error::other(format!("{what} of another process cannot be read here ({error})"))
+    };
+    Memory(fork).word((&raw const MARK).addr() as u64, 8).map_err(|errno| denied("the memory", errno.into()))?;
+    // `/proc` may be that of another namespace, in which the same number is another process.
+    if std::fs::read_link("/proc/self")?.as_os_str() == &*std::process::id().to_string() {
+        return std::fs::read_link(format!("/proc/{fork}/cwd"))
+            .map(drop)
+            .map_err(|error| denied("the directory", error));
+    }
+    Err(io::Error::other("/proc shows the processes of another namespace"))
+}
+
 /// The memory of a thread that waits in a trapped call.
 pub(super) struct Memory(pub(super) u32);
 

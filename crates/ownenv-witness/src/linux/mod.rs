@@ -76,6 +76,7 @@ fn require_recent(release: &str) -> Result<(), Unavailable> {
 fn answer_during<R>(listener: OwnedFd, sink: &mut (dyn FnMut(Event) + Send), run: impl FnOnce() -> R) -> io::Result<R> {
     let listener = Listener::new(listener)?;
     let keeper = Keeper::fork(&listener)?;
+    memory::probe(keeper.pid())?;
     let (stopped, stop) = io::pipe()?;
     let responder = Responder::new(&listener, &stopped, sink);
     let result = thread::scope(|scope| {

@@ -56,7 +56,7 @@ fn obstacle() -> Obstacle {
 }
 
 fn lease() -> Fact<Option<Lease>> {
-    Ok(Some(Lease { worktree: None, issue: Some(1), owner: "a".into(), expires_at: Timestamp::MAX }))
+    Ok(Some(Lease { worktree: None, branch: None, issue: Some(1), owner: "a".into(), expires_at: Timestamp::MAX }))
 }
 
 /// Each makes a fact unknown or adds a blocker, and is listed with the class that it must give.

@@ -1,4 +1,4 @@
-//! `hook EVENT`: answers git's and Claude Code's hooks, with the exit codes that the host expects.
+//! `hook EVENT`: answers the hooks of git and of the coding agents, with the exit codes that the host expects.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use ownenv_core::cleanup::{self, PruneOptions};
 use ownenv_core::lease::{self, Action, Target};
 use ownenv_core::provision::{self, NewOptions, Source, SyncOptions};
-use ownenv_core::{Error, ErrorCode, Repo, Result, receipt, run, text};
+use ownenv_core::{Error, ErrorCode, Repo, Result, receipt, text};
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::shell::{self, Step};
+use super::agents::Agent;
+use super::bare_tests::{self, Ruling};
 use crate::args::Event;
 use crate::exit::{self, Exit};
 use crate::terminal::Terminal;
@@ -19,23 +21,23 @@ const OWNER: &str = "claude-code";
 /// A working day. The hook that removes the worktree ends the lease sooner.
 const LEASE: &str = "12h";
 
+const UNWATCHED: &str = "A bare test command may run another checkout's code, and pass for that reason.";
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Payload {
     cwd: PathBuf,
     name: Option<String>,
     worktree_path: Option<PathBuf>,
-    tool_input: ToolInput,
+    /// Where the agent has just gone.
+    new_cwd: Option<PathBuf>,
+    /// Copilot's name for it is `toolArgs`, and it may be JSON inside a string.
+    #[serde(alias = "toolArgs")]
+    tool_input: Value,
     stop_hook_active: bool,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ToolInput {
-    command: String,
-}
-
-pub(crate) fn answer(event: Event, dir: &Path, terminal: &Terminal) -> Result<Exit> {
+pub(crate) fn answer(event: Event, agent: Agent, dir: &Path, terminal: &Terminal) -> Result<Exit> {
     let read = || {
         let stdin = std::io::stdin().lock().take(text::SETTINGS_LIMIT);
         let payload: Payload =
@@ -45,12 +47,14 @@ pub(crate) fn answer(event: Event, dir: &Path, terminal: &Terminal) -> Result<Ex
     match event {
         Event::WorktreeCreate => create(read()?, terminal),
         Event::WorktreeRemove => remove(read()?, terminal),
-        Event::PreToolUse => before_tool(read()?, terminal),
+        Event::SessionStart => provision_if_new(&read()?, terminal),
+        Event::PreToolUse => before_tool(read()?, agent, terminal),
         Event::Stop => stop(&read()?, terminal),
         Event::PostCheckout => after_checkout(&Repo::open(dir)?, terminal),
     }
 }
 
+/// `init` no longer writes this hook or the next. They stay for the settings that it once wrote.
 fn create(payload: Payload, terminal: &Terminal) -> Result<Exit> {
     let name = payload.name.ok_or_else(|| Error::usage("the hook's input has no `name`"))?;
     let source = Source::Branch { name: name.clone(), from: None };
@@ -84,41 +88,46 @@ fn remove(payload: Payload, terminal: &Terminal) -> Result<Exit> {
     Ok(exit::holds(report.entries.iter().all(|entry| entry.removed)))
 }
 
-/// Sees every shell command, so it opens no file unless one is a test command.
-fn before_tool(payload: Payload, terminal: &Terminal) -> Result<Exit> {
-    let (mut dir, mut outer_dirs) = (payload.cwd, Vec::new());
-    for step in shell::steps(&payload.tool_input.command) {
-        let command = match step {
-            Step::Run(command) => command,
-            Step::EnterSubshell => {
-                outer_dirs.push(dir.clone());
-                continue;
-            }
-            Step::LeaveSubshell => {
-                dir = outer_dirs.pop().unwrap_or(dir);
-                continue;
-            }
-        };
-        match &command[..] {
-            [program, target] if program == "cd" => dir.push(target),
-            _ if run::is_test_command(&command) => {
-                let Ok(repo) = Repo::open(&dir) else { continue };
-                let findings = run::refusals(&repo, &command)?;
-                if !findings.is_empty() {
-                    terminal.warn(&render::findings(&findings));
-                    return Ok(exit::HOOK_BLOCKS);
-                }
-            }
-            // The line mends the environment itself before it tests.
-            [_, words @ ..]
-                if words.iter().any(|word| ["sync", "install", "ci", "new"].iter().any(|verb| word == verb)) =>
-            {
-                break;
-            }
-            _ => {}
-        }
+/// For a worktree that the agent has made in its own way.
+fn provision_if_new(payload: &Payload, terminal: &Terminal) -> Result<Exit> {
+    let Some(repo) = Repo::open(payload.new_cwd.as_ref().unwrap_or(&payload.cwd)).ok().filter(Repo::is_linked) else {
+        return Ok(exit::HOLDS);
+    };
+    // Claude Code checks a pull request out under this name. An install would run code that nobody has read yet.
+    let name = repo.root()?.file_name().unwrap_or_default().to_string_lossy();
+    let is_pull_request = name.strip_prefix("pr-").is_some_and(|number| number.parse::<u64>().is_ok());
+    if !is_pull_request && !provision::has_been_synced(&repo)? {
+        provisioned::show(&provision::sync(&repo, &SyncOptions::default(), terminal)?, terminal);
     }
     Ok(exit::HOLDS)
+}
+
+fn before_tool(payload: Payload, agent: Agent, terminal: &Terminal) -> Result<Exit> {
+    let mut input =
+        payload.tool_input.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or(payload.tool_input);
+    // Gemini CLI and Codex can run a command in a directory of its own.
+    let dir = payload.cwd.join(["dir_path", "workdir"].iter().find_map(|key| input[*key].as_str()).unwrap_or_default());
+    let reason = match bare_tests::judge(input["command"].as_str().unwrap_or_default(), dir.components().as_path())? {
+        Ruling::Passes => return Ok(exit::HOLDS),
+        Ruling::Refused(findings) => render::findings(&findings),
+        Ruling::Hidden(command) => {
+            format!("{UNWATCHED} In place of `{command}`, write `{}{command}`.\n", bare_tests::PREFIX)
+        }
+        Ruling::Rewritten { line, commands } => {
+            input["command"] = line.as_str().into();
+            if let Some(answer) = agent.rewrite(input, &commands, &payload.cwd) {
+                return terminal.print(&format!("{answer}\n")).map(|()| exit::HOLDS);
+            }
+            format!("{UNWATCHED} Run this instead:\n{line}\n")
+        }
+    };
+    match agent.denial(&reason) {
+        Some(answer) => terminal.print(&format!("{answer}\n")).map(|()| exit::HOLDS),
+        None => {
+            terminal.warn(&reason);
+            Ok(exit::HOOK_BLOCKS)
+        }
+    }
 }
 
 fn stop(payload: &Payload, terminal: &Terminal) -> Result<Exit> {

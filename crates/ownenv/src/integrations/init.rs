@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use ownenv_core::{Error, Repo, Result, inspect};
+use ownenv_core::{Error, Repo, Result, attest, inspect};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -35,6 +35,14 @@ pub(crate) fn init(repo: &Repo, args: &Init) -> Result<InitReport> {
         let dir = guard_dir(dir);
         edits.text(&dir.join(GUARD_FILE), |_| Ok(include_str!("../../templates/_ownenv_guard.py").into()))?;
         edits.text(&dir.join("conftest.py"), |source| Ok(with_guard(source)))?;
+    }
+    if args.signer {
+        let (line, key) = attest::signer_line(repo)?;
+        edits.text(&root.join(attest::SIGNERS_FILE), |list| {
+            let gap = if list.is_empty() || list.ends_with('\n') { "" } else { "\n" };
+            let is_listed = list.lines().any(|known| !known.starts_with('#') && known.contains(&key));
+            Ok(if is_listed { list.into() } else { format!("{list}{gap}{line}\n") })
+        })?;
     }
     for agent in &args.agent {
         agent.set_up(root, args.stop_hook, &mut edits)?;

@@ -23,6 +23,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::mcp_answers;
 use crate::document::{self, Failure};
 
 /// How many lines of a command's output a result carries.
@@ -132,10 +133,9 @@ enum Effect {
 fn tool<In: JsonSchema + 'static, Out: JsonSchema>(name: &'static str, effect: Effect, about: &'static str) -> Tool {
     let output = document::schema::<Out>().as_object().cloned().unwrap_or_default();
     let annotations = ToolAnnotations::new().read_only(effect == Effect::Reads).destructive(effect == Effect::Destroys);
-    Tool::new(name, about, Arc::default())
-        .with_input_schema::<In>()
-        .with_raw_output_schema(output.into())
-        .annotate(annotations)
+    let mut tool = Tool::new(name, about, Arc::default()).with_input_schema::<In>();
+    tool.input_schema = mcp_answers::standard(&tool.input_schema);
+    tool.with_raw_output_schema(mcp_answers::standard(&output)).annotate(annotations)
 }
 
 fn tools() -> Vec<Tool> {
@@ -197,6 +197,8 @@ struct Server {
 
 pub(crate) fn serve(repo: &Repo) -> Result<()> {
     let server = Server { common_dir: repo.common_dir().into() };
+    // An agent starts the server in its worktree, which a process that stands there would keep from being removed.
+    std::env::set_current_dir("/")?;
     let failed = |cause: String| Error::new(ErrorCode::Io, format!("the MCP connection failed: {cause}"));
     tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(async {
         let service = server.serve(rmcp::transport::stdio()).await.map_err(|error| failed(error.to_string()))?;
@@ -228,9 +230,12 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let outcome = self.call(&request.name, request.arguments.unwrap_or_default().into(), &context).await;
         let document = outcome.unwrap_or_else(|error| json!(document::of(Failure { error })));
-        let wrap =
-            if document.get("error").is_some() { CallToolResult::structured_error } else { CallToolResult::structured };
-        Ok(wrap(document).into())
+        // Structured content has to match the tool's schema, which an error does not.
+        Ok(match document.get("error") {
+            Some(_) => CallToolResult::error(vec![rmcp::model::ContentBlock::text(document.to_string())]),
+            None => CallToolResult::structured(mcp_answers::shorten(document)),
+        }
+        .into())
     }
 }
 

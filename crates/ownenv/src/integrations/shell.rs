@@ -2,7 +2,10 @@
 
 use std::ffi::OsString;
 
-use brush_parser::ast::{AndOr, Command, CommandPrefixOrSuffixItem, CompoundCommand, CompoundList, SimpleCommand};
+use brush_parser::ast::{
+    AndOr, Command, CommandPrefixOrSuffixItem, CompoundCommand, CompoundList, SimpleCommand, Word,
+};
+use brush_parser::word::{self, WordPiece, WordPieceWithSource};
 use brush_parser::{Parser, ParserOptions};
 
 /// The parser recurses and backtracks, so a line with more nesting than anybody types is not looked into.
@@ -13,8 +16,15 @@ const BLOCK_LIMIT: usize = 100;
 /// Something that a line does.
 #[derive(Debug, PartialEq)]
 pub(super) enum Step {
-    /// A program with its arguments, without the assignments before it and without redirections.
-    Run(Vec<OsString>),
+    /// A program is started.
+    Run {
+        /// It and its arguments, without the assignments before it and without redirections.
+        words: Vec<OsString>,
+        /// The byte of the line at which the program's name starts. `None` inside `$(…)`, whose text the shell may alter.
+        at: Option<usize>,
+        /// The shell computes a part of some word.
+        has_expansion: bool,
+    },
     /// What follows changes the directory only until the matching `LeaveSubshell`.
     EnterSubshell,
     LeaveSubshell,
@@ -30,6 +40,13 @@ pub(super) fn steps(line: &str) -> Vec<Step> {
         && let Ok(program) = Parser::new(line.as_bytes(), &ParserOptions::default()).parse_program()
     {
         program.complete_commands.iter().for_each(|list| add_list(list, &mut steps));
+    }
+    // The parser counts characters.
+    let bytes: Vec<_> = line.char_indices().map(|(byte, _)| byte).collect();
+    for step in &mut steps {
+        if let Step::Run { at, .. } = step {
+            *at = at.and_then(|character| bytes.get(character).copied());
+        }
     }
     steps
 }
@@ -52,7 +69,7 @@ fn add_list(list: &CompoundList, steps: &mut Vec<Step>) {
         let later = chain.additional.iter().map(|(AndOr::And(pipeline) | AndOr::Or(pipeline))| pipeline);
         for command in std::iter::once(&chain.first).chain(later).flat_map(|pipeline| &pipeline.seq) {
             match command {
-                Command::Simple(simple) => steps.extend(words(simple).map(Step::Run)),
+                Command::Simple(simple) => add_simple(simple, steps),
                 Command::Compound(compound, _) => add_compound(compound, steps),
                 _ => {}
             }
@@ -80,13 +97,45 @@ fn add_compound(compound: &CompoundCommand, steps: &mut Vec<Step>) {
     lists.into_iter().for_each(|list| add_list(list, steps));
 }
 
-fn words(command: &SimpleCommand) -> Option<Vec<OsString>> {
-    let arguments = command.suffix.iter().flat_map(|suffix| &suffix.0).filter_map(|item| match item {
-        CommandPrefixOrSuffixItem::Word(word) | CommandPrefixOrSuffixItem::AssignmentWord(_, word) => Some(word),
-        _ => None,
-    });
-    let words = std::iter::once(command.word_or_name.as_ref()?).chain(arguments);
-    Some(words.map(|word| brush_parser::unquote_str(&word.value).into()).collect())
+fn add_simple(command: &SimpleCommand, steps: &mut Vec<Step>) {
+    fn word_of(item: &CommandPrefixOrSuffixItem) -> Option<&Word> {
+        match item {
+            CommandPrefixOrSuffixItem::Word(word) | CommandPrefixOrSuffixItem::AssignmentWord(_, word) => Some(word),
+            _ => None,
+        }
+    }
+    let arguments = command.suffix.iter().flat_map(|suffix| &suffix.0).filter_map(word_of);
+    let words: Vec<_> = command.word_or_name.iter().chain(arguments).collect();
+    for word in command.prefix.iter().flat_map(|prefix| &prefix.0).filter_map(word_of).chain(words.iter().copied()) {
+        if word.value.contains("$(") || word.value.contains('`') {
+            add_substitutions(&word::parse(&word.value, &ParserOptions::default()).unwrap_or_default(), steps);
+        }
+    }
+    // The shell's own `exec` and `command` are no programs. `command -v` starts nothing.
+    let starts_the_next =
+        |pair: &[&Word]| ["exec", "command"].contains(&&*pair[0].value) && !pair[1].value.starts_with('-');
+    let words = &words[words.windows(2).take_while(|pair| starts_the_next(pair)).count()..];
+    steps.extend(words.first().map(|program| Step::Run {
+        words: words.iter().map(|word| brush_parser::unquote_str(&word.value).into()).collect(),
+        at: program.loc.as_ref().map(|span| span.start.index),
+        has_expansion: words.iter().any(|word| word.value.contains(['$', '`', '*']) || word.value.starts_with('~')),
+    }));
+}
+
+fn add_substitutions(pieces: &[WordPieceWithSource], all: &mut Vec<Step>) {
+    for piece in pieces {
+        match &piece.piece {
+            WordPiece::DoubleQuotedSequence(inner) => add_substitutions(inner, all),
+            WordPiece::CommandSubstitution(line) | WordPiece::BackquotedCommandSubstitution(line) => {
+                let unplaced = steps(line).into_iter().map(|step| match step {
+                    Step::Run { words, has_expansion, .. } => Step::Run { words, at: None, has_expansion },
+                    other => other,
+                });
+                all.extend([Step::EnterSubshell].into_iter().chain(unplaced).chain([Step::LeaveSubshell]));
+            }
+            _ => {}
+        }
+    }
 }
 
 #[cfg(test)]
@@ -95,7 +144,7 @@ mod tests {
 
     fn programs(line: &str) -> Vec<String> {
         let name = |step| match step {
-            Step::Run(words) => words[0].to_string_lossy().into_owned(),
+            Step::Run { words, .. } => words[0].to_string_lossy().into_owned(),
             Step::EnterSubshell => "(".into(),
             Step::LeaveSubshell => ")".into(),
         };

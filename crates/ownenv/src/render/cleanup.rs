@@ -37,7 +37,7 @@ fn advice(row: &Row) -> (&'static str, &'static str) {
 fn blockers(blockers: &[Blocker]) -> String {
     blockers
         .iter()
-        .map(|it| format!("  {}: {}\n    {}", name(&it.code), lines(&it.message, "    "), fix(&it.remedy)))
+        .map(|item| format!("  {}: {}\n    {}", name(&item.code), lines(&item.message, "    "), fix(&item.remedy)))
         .collect()
 }
 
@@ -115,9 +115,15 @@ pub(crate) fn prune(report: &PruneReport, options: &PruneOptions, in_detail: boo
 }
 
 pub(crate) fn kept(report: &KeptReport) -> String {
-    let rows = report.removals.iter().map(|it| {
-        let size = indicatif::HumanBytes(it.size).to_string();
-        vec![it.id.clone(), title(it.branch.as_deref(), &it.path), size, moment(it.removed_at), moment(it.expires_at)]
+    let rows = report.removals.iter().map(|item| {
+        let size = indicatif::HumanBytes(item.size).to_string();
+        vec![
+            item.id.clone(),
+            title(item.branch.as_deref(), &item.path),
+            size,
+            moment(item.removed_at),
+            moment(item.expires_at),
+        ]
     });
     if report.removals.is_empty() {
         "no removal is kept\n".into()
@@ -136,12 +142,11 @@ pub(crate) fn restored(report: &RestoreReport) -> String {
 }
 
 pub(crate) fn leases(report: &LeaseReport) -> String {
-    let rows = report.leases.iter().map(|it| {
-        let subject = it
-            .worktree
-            .as_ref()
-            .map_or(format!("issue {}", it.issue.unwrap_or_default()), |path| path.display().to_string());
-        vec![subject, it.owner.clone(), moment(it.expires_at)]
+    let rows = report.leases.iter().map(|item| {
+        let subject = item.worktree.as_ref().map(|path| path.display().to_string());
+        let subject =
+            subject.or(item.branch.clone()).unwrap_or_else(|| format!("issue {}", item.issue.unwrap_or_default()));
+        vec![subject, item.owner.clone(), moment(item.expires_at)]
     });
     if report.leases.is_empty() { "no claim\n".into() } else { table(&["CLAIM", "OWNER", "UNTIL"], rows) }
 }

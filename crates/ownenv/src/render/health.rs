@@ -66,6 +66,12 @@ pub(crate) fn doctor(report: &DoctorReport) -> String {
     }
     let why = report.witness_note.as_ref().map_or(String::new(), |note| format!(" ({note})"));
     facts.extend([("witness", name(&report.witness) + &why), ("forge", report.forge.clone())]);
+    if !report.git_dir_writable {
+        facts.push((
+            "git",
+            "read-only: run, diff and verify use the temporary directory, and new, sync and prune refuse".into(),
+        ));
+    }
     let facts: String =
         facts.iter().map(|(label, fact)| format!("{}{}\n", paint(BOLD, format!("{label:13}")), safe(fact))).collect();
 

@@ -4,6 +4,7 @@ pub(crate) mod cleanup;
 pub(crate) mod env;
 pub(crate) mod health;
 pub(crate) mod status;
+pub(crate) mod team;
 pub(crate) mod tests;
 
 use std::fmt::Display;

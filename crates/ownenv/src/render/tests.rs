@@ -11,7 +11,7 @@ use super::{BOLD, ERROR, GOOD, WARNING, dim, fix, labelled, lines, moment, name,
 /// How many lines a list may take without `--verbose`.
 const SHOWN: usize = 20;
 
-fn counts(tests: Option<Counts>) -> Option<String> {
+pub(super) fn counts(tests: Option<Counts>) -> Option<String> {
     let Counts { passed, failed, skipped } = tests?;
     let others = [(failed, "failed"), (skipped, "skipped")].into_iter().filter(|(number, _)| *number > 0);
     Some(others.fold(format!("{passed} passed"), |text, (number, word)| format!("{text}, {number} {word}")))

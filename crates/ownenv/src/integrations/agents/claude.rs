@@ -1,48 +1,94 @@
-//! Claude Code: its hooks, and the MCP server.
+//! Claude Code: its hooks, and the MCP server. It makes and removes its worktrees itself, and ownenv provisions them.
 
-use ownenv_core::Result;
+use std::path::{Path, PathBuf};
+
+use ownenv_core::{Result, text};
 use serde_json::{Value, json};
 
-use super::setup::Setup;
-use crate::integrations::edits::member;
+use super::setup::{PATIENCE, Setup, add_hook, add_server};
+use crate::integrations::bare_tests;
 
 pub(super) fn set_up(setup: Setup) -> Result<()> {
-    setup.edits.json(&setup.root.join(".claude/settings.json"), |settings| add_hooks(settings, setup.stop_hook))?;
-    setup.edits.json(&setup.root.join(".mcp.json"), register_server)?;
+    setup.edits.json(&setup.root.join(".claude/settings.json"), |settings| {
+        drop_worktree_hooks(settings);
+        for event in ["SessionStart", "SubagentStart", "CwdChanged"] {
+            add_hook(settings, event, None, "session-start", Some(PATIENCE))?;
+        }
+        add_hook(settings, "PostToolUse", Some("EnterWorktree"), "session-start", Some(PATIENCE))?;
+        add_hook(settings, "PreToolUse", Some("Bash"), "pre-tool-use", None)?;
+        carry_permissions_over(settings);
+        if setup.stop_hook { add_hook(settings, "Stop", None, "stop", None) } else { Ok(()) }
+    })?;
+    setup.edits.json(&setup.root.join(".mcp.json"), add_server)?;
+    if setup.root.join(".claude/CLAUDE.md").exists() && !setup.root.join("CLAUDE.md").exists() {
+        return setup.instruct(".claude/CLAUDE.md");
+    }
+    // Claude Code reads AGENTS.md only where there is no CLAUDE.md, so one that is all ownenv's has to import it.
+    let is_all_ours =
+        |text: &str| text.is_empty() || text.starts_with("## Tests in worktrees") && !text.contains("\n#");
+    setup.edits.text(&setup.root.join("CLAUDE.md"), |text| {
+        Ok(if is_all_ours(text) && !text.contains("@AGENTS.md") {
+            format!("@AGENTS.md\n\n{text}").trim_end().to_string() + "\n"
+        } else {
+            text.into()
+        })
+    })?;
     setup.instruct("CLAUDE.md")
 }
 
-/// This hook replaces Claude Code's own way of making a worktree, so without ownenv it has to make one.
-const PLAIN_WORKTREE: &str = concat!(
-    r#"name=$(sed -n 's/.*"name" *: *"\([^"]*\)".*/\1/p'); dir="$CLAUDE_PROJECT_DIR/.claude/worktrees/$name"; "#,
-    r#"git worktree add -b "worktree-$name" "$dir" >&2 && echo "$dir""#,
-);
-
-fn add_hooks(settings: &mut Value, stop_hook: bool) -> Result<(), String> {
-    let hooks = member(settings, "hooks", json!({}))?;
-    let events =
-        [("WorktreeCreate", "worktree-create"), ("WorktreeRemove", "worktree-remove"), ("PreToolUse", "pre-tool-use")];
-    for (event, name) in events.into_iter().chain(stop_hook.then_some(("Stop", "stop"))) {
-        let groups = member(hooks, event, json!([]))?;
-        if groups.to_string().contains("ownenv hook") {
-            continue;
+/// Version 0.1.0 wrote these two. They replace all of Claude Code's own handling of worktrees.
+fn drop_worktree_hooks(settings: &mut Value) {
+    let Some(events) = settings.get_mut("hooks").and_then(Value::as_object_mut) else { return };
+    for event in ["WorktreeCreate", "WorktreeRemove"] {
+        let Some(groups) = events.get_mut(event).and_then(Value::as_array_mut) else { continue };
+        for hooks in groups.iter_mut().filter_map(|group| group.get_mut("hooks")?.as_array_mut()) {
+            hooks.retain(|hook| {
+                !hook["command"].as_str().is_some_and(|command| command.contains("ownenv hook worktree-"))
+            });
         }
-        let groups = groups.as_array_mut().ok_or(format!("`hooks.{event}` is not a list"))?;
-        let call = format!("if command -v ownenv >/dev/null; then exec ownenv hook {name}; fi");
-        groups.extend(match event {
-            // Two hooks would make two worktrees. `--git-hooks` provisions those that the user's own makes.
-            "WorktreeCreate" if !groups.is_empty() => None,
-            "WorktreeCreate" => {
-                Some(json!({ "hooks": [{ "type": "command", "command": format!("{call}; {PLAIN_WORKTREE}") }] }))
-            }
-            "PreToolUse" => Some(json!({ "matcher": "Bash", "hooks": [{ "type": "command", "command": call }] })),
-            _ => Some(json!({ "hooks": [{ "type": "command", "command": call }] })),
-        });
+        groups.retain(|group| group["hooks"] != json!([]));
+        if groups.is_empty() {
+            events.shift_remove(event);
+        }
     }
-    Ok(())
 }
 
-fn register_server(settings: &mut Value) -> Result<(), String> {
-    member(member(settings, "mcpServers", json!({}))?, "ownenv", json!({ "command": "ownenv", "args": ["mcp"] }))
-        .map(drop)
+/// The command that a rule such as `Bash(pytest:*)` is about, as far as its first wildcard.
+fn subject_of(rule: &Value) -> Option<&str> {
+    let pattern = rule.as_str()?.strip_prefix("Bash(")?.strip_suffix(')')?;
+    Some(pattern.split('*').next()?.trim_end_matches([':', ' ']))
+}
+
+/// Claude Code judges a command as it has been rewritten. A test command that the project allows stays allowed.
+fn carry_permissions_over(settings: &mut Value) {
+    let Some(rules) = settings.pointer_mut("/permissions/allow").and_then(Value::as_array_mut) else { return };
+    let is_for_tests = |rule: &&Value| {
+        subject_of(rule)
+            .is_some_and(|command| bare_tests::runs_tests(&command.split(' ').map(Into::into).collect::<Vec<_>>()))
+    };
+    let twins = rules
+        .iter()
+        .filter(is_for_tests)
+        .filter_map(|rule| Some(rule.as_str()?.replacen("Bash(", &format!("Bash({}", bare_tests::PREFIX), 1)));
+    let added: Vec<_> = twins.map(Value::from).filter(|twin| !rules.contains(twin)).collect();
+    rules.extend(added);
+}
+
+/// The answer has no `permissionDecision`, since "allow" would pass over the user's prompt. A command that the user
+/// denies, or wants to be asked about, is not rewritten: the rule would no longer match it.
+pub(super) fn rewrite(input: Value, commands: &[String], cwd: &Path) -> Option<Value> {
+    let project = std::env::var_os("CLAUDE_PROJECT_DIR").map_or(cwd.into(), PathBuf::from);
+    let user = std::env::var_os("CLAUDE_CONFIG_DIR")
+        .map(PathBuf::from)
+        .or_else(|| Some(std::env::home_dir()?.join(".claude")));
+    let dirs = [project.join(".claude"), cwd.join(".claude")].into_iter().chain(user);
+    let files = dirs.flat_map(|dir| ["settings.json", "settings.local.json"].map(|name| dir.join(name)));
+    let restricts = |settings: Value| {
+        let rules = ["deny", "ask"].into_iter().filter_map(|kind| settings["permissions"][kind].as_array()).flatten();
+        rules
+            .filter_map(subject_of)
+            .any(|start| !start.is_empty() && commands.iter().any(|command| command.starts_with(start)))
+    };
+    let is_restricted = files.filter_map(|file| text::read_json(&file, text::SETTINGS_LIMIT).ok()?).any(restricts);
+    (!is_restricted).then(|| json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "updatedInput": input } }))
 }

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use clap::ValueEnum;
 use ownenv_core::Result;
+use serde_json::Value;
 
 use super::setup::Setup;
-use super::{claude, codex, cursor};
+use super::{claude, codex, copilot, cursor, gemini};
 use crate::integrations::edits::Edits;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -14,6 +15,8 @@ pub(crate) enum Agent {
     Claude,
     Codex,
     Cursor,
+    Gemini,
+    Copilot,
 }
 
 impl Agent {
@@ -23,7 +26,20 @@ impl Agent {
             Self::Claude => claude::set_up,
             Self::Codex => codex::set_up,
             Self::Cursor => cursor::set_up,
+            Self::Gemini => gemini::set_up,
+            Self::Copilot => copilot::set_up,
         };
         set_up(Setup { root, stop_hook, edits })
+    }
+
+    /// The answer that makes the agent run its tool with `input` instead. `None` if it cannot be told to without
+    /// passing over the user's permissions. `commands` are the test commands as the agent wrote them.
+    pub(in crate::integrations) fn rewrite(self, input: Value, commands: &[String], cwd: &Path) -> Option<Value> {
+        if self == Self::Claude { claude::rewrite(input, commands, cwd) } else { None }
+    }
+
+    /// The answer that stops a call. `None` for an agent that takes exit code 2, with the reason on stderr.
+    pub(in crate::integrations) fn denial(self, reason: &str) -> Option<Value> {
+        (self == Self::Copilot).then(|| copilot::denial(reason))
     }
 }

@@ -3,7 +3,9 @@
 
 mod claude;
 mod codex;
+mod copilot;
 mod cursor;
+mod gemini;
 mod list;
 mod setup;
 

@@ -1,0 +1,91 @@
+//! Finds the test commands in an agent's line of shell that do not go through `ownenv run`.
+//!
+//! Such a command takes its tools from the agent's own `PATH`, which may be another checkout's, and nothing watches it.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use ownenv_core::{Finding, Repo, Result, run, text};
+
+use super::shell::{self, Step};
+
+/// What goes before a test command.
+pub(super) const PREFIX: &str = "ownenv run -- ";
+
+/// What is to become of a line.
+pub(super) enum Ruling {
+    /// It runs no test, or runs them through ownenv.
+    Passes,
+    /// `run` would refuse one of its test commands for these.
+    Refused(Vec<Finding>),
+    /// The line as it should be, and each test command in it.
+    Rewritten { line: String, commands: Vec<String> },
+    /// A test command stands where it cannot be rewritten.
+    Hidden(String),
+}
+
+/// It sees every shell command of an agent, so it opens no file unless one is a test command.
+pub(super) fn judge(line: &str, cwd: &Path) -> Result<Ruling> {
+    // `None` once the shell has gone to a directory that only it knows.
+    let (mut dir, mut outer_dirs) = (Some(cwd.to_path_buf()), Vec::new());
+    let (mut has_installed, mut places, mut commands) = (false, Vec::new(), Vec::new());
+    for step in shell::steps(line) {
+        match step {
+            Step::EnterSubshell => outer_dirs.push(dir.clone()),
+            Step::LeaveSubshell => dir = outer_dirs.pop().unwrap_or(dir),
+            Step::Run { words, has_expansion, .. }
+                if ["cd", "pushd", "popd"].iter().any(|builtin| words[0] == *builtin) =>
+            {
+                let operand = words[1..].iter().find(|word| !word.as_encoded_bytes().starts_with(b"-"));
+                let target = if has_expansion { None } else { operand };
+                dir = target
+                    .and_then(|target| Some(dir.or(Path::new(target).is_absolute().then(PathBuf::new))?.join(target)));
+            }
+            Step::Run { words, at, .. } if runs_tests(&words) => {
+                // A directory that is not there yet is made by the line itself.
+                if let Some(dir) = dir.as_ref().filter(|dir| dir.is_dir()) {
+                    let Some(repo) = own_repository(dir, cwd) else { continue };
+                    let findings = if has_installed { Vec::new() } else { run::refusals(&repo, &words)? };
+                    if !findings.is_empty() {
+                        return Ok(Ruling::Refused(findings));
+                    }
+                }
+                let command = text::command_line(&words);
+                let Some(at) = at else { return Ok(Ruling::Hidden(command)) };
+                places.push(at);
+                commands.push(command);
+            }
+            // `run` then makes the same check, once the line has got that far.
+            Step::Run { words, .. } => has_installed |= run::is_install_command(&words),
+        }
+    }
+    places.sort_unstable();
+    let mut line = line.to_string();
+    places.iter().rev().for_each(|at| line.insert_str(*at, PREFIX));
+    Ok(if places.is_empty() { Ruling::Passes } else { Ruling::Rewritten { line, commands } })
+}
+
+/// Another project has not asked for ownenv.
+fn own_repository(dir: &Path, cwd: &Path) -> Option<Repo> {
+    let repo = Repo::open(dir).ok().filter(|repo| repo.root().is_ok())?;
+    (dir == cwd || Repo::open(cwd).ok().is_none_or(|own| own.common_dir() == repo.common_dir())).then_some(repo)
+}
+
+/// Also a shell that is given such a command with `-c`.
+pub(super) fn runs_tests(words: &[OsString]) -> bool {
+    let is_shell = words
+        .first()
+        .and_then(|program| Path::new(program).file_name())
+        .is_some_and(|name| ["sh", "bash", "zsh", "dash"].iter().any(|shell| name == *shell));
+    let takes_script = |option: &OsString| {
+        option
+            .to_str()
+            .is_some_and(|option| option.starts_with('-') && !option.starts_with("--") && option.ends_with('c'))
+    };
+    if is_shell && let Some(script) = words.iter().skip_while(|word| !takes_script(word)).nth(1) {
+        return shell::steps(&script.to_string_lossy())
+            .iter()
+            .any(|step| matches!(step, Step::Run { words, .. } if runs_tests(words)));
+    }
+    run::is_test_command(words) && !words.iter().any(|word| word == "--help" || word == "--version")
+}

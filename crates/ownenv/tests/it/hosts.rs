@@ -1,0 +1,131 @@
+//! ownenv where agents run it: in a sandbox, and behind the hook that sees their shell commands.
+
+use ownenv_testkit::projects::PYTHON_BUG;
+use ownenv_testkit::{Dir, Ran, helper};
+use serde_json::{Value, json};
+
+use crate::{repository, shop};
+
+/// ownenv without sockets or other processes' memory, and with git's directory and the home read-only.
+fn sandboxed(dir: &Dir, arguments: &str) -> Ran {
+    let read_only = r#"for dir in "$HOME" "$UV_CACHE_DIR" "$(git rev-parse --git-common-dir)"; do mount --bind -o ro "$dir" "$dir" || exit; done"#;
+    let script = format!("{read_only}; exec python3 {} ownenv --json {arguments}", helper("sandboxed.py"));
+    dir.at(&dir.top).write(&[("tmp/.keep", "")]);
+    dir.with("TMPDIR", dir.top.join("tmp")).exec(&["unshare", "--map-root-user", "--mount", "sh", "-c", &script], "")
+}
+
+fn hook(dir: &Dir, agent: &str, command: &str) -> Ran {
+    let payload = json!({ "cwd": dir.path, "tool_input": { "command": command, "timeout": 5 } });
+    dir.exec(&["ownenv", "hook", "pre-tool-use", "--agent", agent], &payload.to_string())
+}
+
+#[test]
+fn run_verify_and_diff_work_in_a_sandbox() {
+    let worktree = shop(&[]).new_worktree("work");
+    sandboxed(&worktree, "doctor").has(json!({ "witness": "runtime", "git_dir_writable": false })).says("memory");
+    sandboxed(&worktree, "run").proven(0);
+    sandboxed(&worktree, "verify").exited(0);
+    worktree.write(PYTHON_BUG);
+    sandboxed(&worktree, "diff").exited(1).has(json!({ "regressions": ["tests/test_tax.py::test_rate"] }));
+    for command in ["sync", "new other", "prune --yes", "lease acquire --owner a"] {
+        sandboxed(&worktree, command).exited(2).says("writable_roots");
+    }
+}
+
+#[test]
+fn a_red_run_in_a_sandbox_revokes_a_receipt_that_it_cannot_delete() {
+    let main = repository(&[("check.py", "import os\nraise SystemExit('FAIL' in os.environ)\n")]);
+    let main = main.with("TMPDIR", main.write(&[("../tmp/.keep", "")]).top.join("tmp"));
+    main.must("ownenv run python3 check.py && ownenv verify python3 check.py");
+    sandboxed(&main.with("FAIL", "1"), "run python3 check.py").exited(1);
+    main.ownenv("verify python3 check.py").exited(1).has(json!({ "reason": "not_passing" }));
+    main.must("ownenv run python3 check.py && ownenv verify python3 check.py");
+}
+
+#[test]
+fn a_bare_test_command_is_rewritten_and_then_comes_back_red() {
+    let main = shop(&[]);
+    let worktree = main.new_worktree("work").activated(&main);
+    worktree.write(PYTHON_BUG).is_falsely_green("pytest -q");
+    let answer = hook(&worktree, "claude", "pytest -q").exited(0).json();
+    let input = json!({ "command": "ownenv run -- pytest -q", "timeout": 5 });
+    assert_eq!(answer, json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "updatedInput": input } }));
+    worktree.sh("ownenv run -- pytest -q").exited(1);
+}
+
+#[test]
+fn a_test_command_is_found_wherever_the_shell_would_run_it() {
+    let main = repository(&[("sub/a", "")]);
+    // `^` marks where ownenv has to come in.
+    for line in [
+        "echo é; A=1 ^pnpm -r test | tail",
+        "cd sub && ^npx turbo run test --filter=a",
+        "git branch new && exec ^go test ./... # comment",
+        "(^npm --workspace a run test:unit) || time ^bash -lc 'cd sub; cargo test'",
+        "cat <<EOF\nü pytest\nEOF\nif true; then ^pixi run test; fi",
+        "cd \"$ELSEWHERE\" && ^yarn workspace a test",
+    ] {
+        let answer = hook(&main, "claude", &line.replace('^', "")).exited(0).json();
+        assert_eq!(answer["hookSpecificOutput"]["updatedInput"]["command"], line.replace('^', "ownenv run -- "));
+    }
+    for line in [
+        "echo pytest",
+        "git commit -m 'run pytest'",
+        "pnpm --filter test build",
+        "ownenv run -- pytest",
+        "command -v pytest",
+        "cd / && pytest",
+    ] {
+        assert_eq!(hook(&main, "claude", line).exited(0).out, "", "{line}");
+    }
+    hook(&main, "claude", "out=\"$(go test ./...)\"").exited(2).says("ownenv run -- go test ./...");
+}
+
+#[test]
+fn a_command_that_cannot_be_rewritten_safely_is_blocked_with_the_one_to_type() {
+    let main = repository(&[(".claude/settings.json", r#"{"permissions": {"ask": ["Bash(make test:*)"]}}"#)]);
+    for agent in ["codex", "gemini", "claude"] {
+        hook(&main, agent, "make test").exited(2).says("\nownenv run -- make test\n");
+    }
+    let payload = json!({ "cwd": main.path, "toolName": "bash", "toolArgs": r#"{"command": "make test"}"# });
+    let denial = main.exec(&["ownenv", "hook", "pre-tool-use", "--agent", "copilot"], &payload.to_string());
+    denial.exited(0).has(json!({ "permissionDecision": "deny" })).says("ownenv run -- make test");
+}
+
+#[test]
+fn a_session_provisions_its_worktree_but_not_a_pull_requests() {
+    let main = shop(&[]);
+    for (name, is_provisioned) in [("fix", true), ("pr-12", false)] {
+        let worktree = main.worktree(name);
+        let ran = main.exec(
+            &["ownenv", "hook", "session-start"],
+            &json!({ "cwd": main.path, "new_cwd": worktree.path }).to_string(),
+        );
+        assert_eq!((ran.exited(0).out.as_str(), worktree.has(".venv")), ("", is_provisioned));
+    }
+}
+
+#[test]
+fn init_takes_its_old_worktree_hooks_out_and_keeps_agents_md_in_force() {
+    let hooks = |command: &str| json!([{ "hooks": [{ "type": "command", "command": command }] }]);
+    let events =
+        json!({ "WorktreeCreate": hooks("exec ownenv hook worktree-create"), "WorktreeRemove": hooks("./mine") });
+    let settings = json!({ "hooks": events, "permissions": { "allow": ["Bash(npm test:*)", "Bash(npm:*)"] } });
+    let main = repository(&[(".claude/settings.json", &settings.to_string()), ("AGENTS.md", "Prices are in cents.\n")]);
+    let init = "init --agent claude --agent codex --agent gemini --agent copilot";
+    main.ownenv(init).exited(0);
+    main.ownenv(init).has(json!({ "written": [] }));
+    let settings: Value = serde_json::from_str(&main.read(".claude/settings.json")).unwrap();
+    assert_eq!(
+        json!([settings["hooks"]["WorktreeCreate"], settings["hooks"]["WorktreeRemove"]]),
+        json!([null, hooks("./mine")])
+    );
+    assert_eq!(
+        settings["permissions"]["allow"],
+        json!(["Bash(npm test:*)", "Bash(npm:*)", "Bash(ownenv run -- npm test:*)"])
+    );
+    assert!(main.read("CLAUDE.md").starts_with("@AGENTS.md\n"));
+    insta::assert_snapshot!(
+        main.must("tail -n +1 .codex/config.toml .codex/hooks.json .gemini/settings.json .github/hooks/ownenv.json")
+    );
+}

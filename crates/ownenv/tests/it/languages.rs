@@ -1,0 +1,151 @@
+//! Go, Bun, Mocha and JavaScript workspaces, with no configuration.
+
+use ownenv_testkit::projects::{NODE, NODE_BUG};
+use ownenv_testkit::{Dir, Files, Ran};
+use serde_json::json;
+
+use crate::{repository, shop};
+
+const GO: Files = &[
+    ("go.mod", "module example.invalid/shop\n\ngo 1.21\n"),
+    ("tax/tax.go", "package tax\n\nconst Rate = 20\n"),
+    (
+        "tax/tax_test.go",
+        "package tax\n\nimport \"testing\"\n\nfunc TestRate(t *testing.T) {\n\tif Rate != 20 {\n\t\tt.Fatal(\"rate is\", Rate)\n\t}\n}\n\nfunc TestOther(t *testing.T) {}\n",
+    ),
+];
+const GO_BUG: Files = &[("tax/tax.go", "package tax\n\nconst Rate = 2000\n")];
+const TWO_TESTS: &str =
+    "it('rate', () => require('node:assert').equal(require('@shop/tax').rate, 20));\nit('other', () => {});\n";
+
+fn passed(count: usize) -> serde_json::Value {
+    json!({ "tests": { "passed": count, "failed": 0, "skipped": 0 } })
+}
+
+fn workspace(manifest: &str, more: Files) -> Dir {
+    let manifest = format!(r#"{{"name": "shop", "private": true, "workspaces": ["packages/*"], {manifest}}}"#);
+    repository(&[&NODE[1..3], &[("package.json", manifest.as_str())], more].concat())
+}
+
+fn bun_project() -> Dir {
+    let test = format!("const {{ it }} = require('bun:test');\n{TWO_TESTS}");
+    let manifest = r#""dependencies": {"@shop/tax": "workspace:*", "is-odd": "3"}, "scripts": {"test": "bun test"}"#;
+    workspace(manifest, &[("test/tax.test.js", &test)]).provisioned("bun install")
+}
+
+#[test]
+fn go_counts_its_tests_and_names_a_regression_with_its_package() {
+    let worktree = repository(GO).new_worktree("work");
+    worktree.ownenv("run").proven(0).has(passed(2));
+    let shown = worktree.write(GO_BUG).sh("ownenv run").exited(1).says("--- FAIL: TestRate").says("rate is 2000");
+    assert!(!shown.out.contains("Action") && !shown.out.contains("TestOther"), "{shown}");
+    worktree.ownenv("diff").exited(1).has(json!({ "regressions": ["example.invalid/shop/tax TestRate"] }));
+}
+
+#[test]
+fn go_does_not_replay_a_pass_even_behind_a_script() {
+    let test = "package api\n\nimport (\n\t\"os\"\n\t\"testing\"\n)\n\nfunc TestRate(t *testing.T) {\n\tif rate, _ := os.ReadFile(\"../rate.txt\"); string(rate) != \"20\" {\n\t\tt.Fail()\n\t}\n}\n";
+    let main = repository(&[("api/go.mod", GO[0].1), ("api/rate_test.go", test), ("rate.txt", "20")]);
+    let api = main.at("api");
+    api.must("go test ./...");
+    main.write(&[("rate.txt", "2000")]);
+    api.is_falsely_green("go test ./...").ownenv("run sh -c 'go test ./...'").proven(1);
+}
+
+#[test]
+fn a_nested_worktree_does_not_obey_the_primarys_go_work() {
+    let main = repository(GO);
+    let nested = main.worktree_at("work", ".worktrees/work");
+    nested.commit(GO_BUG);
+    main.must("go work init .");
+    nested
+        .is_falsely_green("go test example.invalid/shop/tax")
+        .ownenv("run go test example.invalid/shop/tax")
+        .proven(1);
+    main.ownenv("run").proven(0).has(passed(2));
+}
+
+#[test]
+fn a_go_test_that_crashes_on_both_sides_clears_nothing_after_it() {
+    let crash = "package tax\n\nimport \"testing\"\n\nfunc TestFirst(t *testing.T) {}\n\nfunc TestCrash(t *testing.T) { panic(1) }\n";
+    let worktree = repository(&[GO, &[("tax/a_test.go", crash)]].concat()).broken(GO_BUG);
+    worktree.ownenv("diff").exited(97).says("ended in a crash");
+}
+
+#[test]
+fn bun_is_installed_counted_and_compared() {
+    let worktree = bun_project().new_worktree("work");
+    worktree.ownenv("run").proven(0).has(passed(2)).has(json!({ "command": ["bun", "run", "test"] }));
+    // Bun's own report leaves out a file that cannot be loaded.
+    worktree.write(NODE_BUG).write(&[("test/new.test.js", "require('absent');")]);
+    worktree.ownenv("diff").exited(1).has(json!({ "regressions": ["test/new.test.js", "test/tax.test.js > rate"] }));
+}
+
+#[test]
+fn a_nested_bun_worktree_without_packages_is_refused() {
+    let nested = bun_project().worktree_at("work", ".worktrees/work");
+    nested.write(NODE_BUG).is_falsely_green("bun test").ownenv("run bun test").found(98, "env_missing");
+}
+
+#[test]
+fn removing_a_bun_worktree_saves_what_was_put_there_by_hand_and_no_package() {
+    let main = bun_project();
+    let worktree = main.finished("done");
+    worktree.must("bun install && echo mine > node_modules/is-odd/notes.txt");
+    let removed = main.ownenv("prune --yes").exited(0).row("entries", &worktree.path);
+    assert_eq!(removed["saves"], json!(["node_modules/is-odd/notes.txt"]));
+}
+
+#[test]
+fn mocha_reports_and_does_not_bail_out_of_a_diff() {
+    let manifest = r#""dependencies": {"@shop/tax": "*"}, "devDependencies": {"mocha": "11"}, "scripts": {"test": "mocha --bail"}"#;
+    let worktree = workspace(manifest, &[("test/tax.js", TWO_TESTS)]).provisioned("npm install").new_worktree("work");
+    worktree.ownenv("run").proven(0).has(passed(2));
+    worktree
+        .write(NODE_BUG)
+        .ownenv("diff")
+        .exited(1)
+        .has(json!({ "regressions": ["test/tax.js > rate"], "missing": [] }));
+}
+
+#[test]
+fn a_title_that_changes_each_run_is_missing_only_if_its_test_is_gone() {
+    let test = |more: &str| format!("const test = require('node:test');\ntest('steady', () => {{}});\n{more}");
+    let main = repository(&[("a.test.js", &test("test(`at ${process.hrtime.bigint()}`, () => {});"))]);
+    main.ownenv("diff node --test").exited(0).has(json!({ "missing": [] }));
+    main.write(&[("a.test.js", &test(""))]).ownenv("diff node --test").exited(1).says("a.test.js > at ");
+}
+
+#[test]
+fn a_yarn_workspace_without_a_script_at_its_root_tests_its_members() {
+    let member = r#"{"name": "@shop/tax", "version": "1.0.0", "scripts": {"test": "node --test"}}"#;
+    let more =
+        [("packages/tax/package.json", member), ("packages/tax/a.test.js", "require('node:test')('a', () => {});")];
+    workspace(r#""version": "1.0.0""#, &more).provisioned("yarn install").ownenv("run").proven(0).has(passed(1));
+}
+
+#[test]
+fn a_toolchain_that_cannot_be_provisioned_is_named_until_it_is_set_up() {
+    let main = repository(&[("Gemfile", ""), ("docs/composer.json", "{}")]);
+    for command in ["new work", "sync", "doctor"] {
+        let findings = main.ownenv(command).exited(0).says("sync.setup").json()["findings"].clone();
+        assert_eq!(
+            json!([findings[0]["code"], findings[0]["severity"], findings[1]]),
+            json!(["unsupported_project", "warning", null])
+        );
+    }
+    main.write(&[("ownenv.toml", "sync.setup = [['true']]")]).ownenv("sync").has(json!({ "findings": [] }));
+}
+
+#[test]
+fn a_failed_install_refuses_only_its_own_project_and_its_remedy_changes() {
+    let main = shop(&[
+        ("web/package.json", r#"{"dependencies": {"a": "file:a.tgz"}}"#),
+        ("web/a.tgz", "broken"),
+        ("web/package-lock.json", "{"),
+    ]);
+    let remedy = |ran: Ran| ran.exited(1).json()["findings"].as_array().unwrap().last().unwrap()["remedy"].clone();
+    assert_ne!(remedy(main.ownenv("sync")), remedy(main.ownenv("sync")));
+    main.at("tests").ownenv("run pytest").proven(0);
+    main.at("web").ownenv("run node -e 1").exited(98);
+}
