@@ -1,0 +1,25 @@
+//! ownenv against what it replaces. Run it with `scripts/bench [GROUP…]`.
+//!
+//! The two commands of a pair take turns, so that both meet the same machine. Times are medians, and the ratio is the
+//! median of each round's own. Memory is ownenv's own peak, without its children, sampled in a round that warms up.
+
+mod fixtures;
+mod fleets;
+mod measure;
+mod runs;
+mod team;
+
+const GROUPS: [(&str, fn()); 17] = [("run", runs::run),("requests", runs::requests),("vitest", runs::vitest),("cargo", runs::cargo),("go", runs::go),("bun", runs::bun),("warm", runs::warm),("new", runs::new),("diff", runs::diff),("reuse", runs::reuse),("fleet", fleets::fleet),("prune", fleets::prune),("claims", team::claims),("receipts", team::receipts),("report", runs::report),("files", runs::files),("scale", fleets::scale),];
+
+fn main() {
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    println!("| work | against | ownenv | other | ratio | memory |\n| --- | --- | --- | --- | --- | --- |");
+    // `scale` takes long, and runs only by name.
+    for (_, group) in GROUPS
+        .iter()
+        .filter(|(name, _)| wanted.iter().any(|word| word == name) || wanted.is_empty() && *name != "scale")
+    {
+        group();
+    }
+}
+

@@ -1,0 +1,52 @@
+//! Times commands, and prints a row for each.
+
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use ownenv_testkit::Dir;
+
+/// The time that a command takes, and with `sample` its peak memory in MB.
+pub(crate) fn time(dir: &Dir, line: &str, sample: bool) -> (Duration, u64) {
+    let mut command = dir.command(&shlex::split(line).unwrap());
+    let started = Instant::now();
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut peak = 0;
+    while sample && child.try_wait().unwrap().is_none() {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+        peak = status
+            .split_once("VmHWM:")
+            .and_then(|(_, rest)| rest.split_whitespace().next()?.parse().ok())
+            .unwrap_or(peak);
+        std::thread::sleep(Duration::from_micros(500));
+    }
+    let (code, elapsed) = (child.wait().unwrap().code(), started.elapsed());
+    // `check` fails on the merged worktrees of a fleet.
+    assert!(code == Some(0) || code == Some(1) && line == "ownenv check", "{}", dir.sh(line));
+    (elapsed, peak / 1024)
+}
+
+pub(crate) fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// `reset` runs before each command, untimed.
+pub(crate) fn pair(dir: &Dir, [work, against]: [&str; 2], [ours, theirs]: [&str; 2], rounds: usize, reset: &dyn Fn()) {
+    let once = |line: &str, sample: bool| (reset(), time(dir, line, sample)).1;
+    let (_, memory) = (once(theirs, false), once(ours, true).1);
+    let (mut own, mut other) = (Vec::new(), Vec::new());
+    for round in 0..rounds {
+        let mut turns = [(ours, &mut own), (theirs, &mut other)];
+        turns.rotate_left(round % 2);
+        turns.into_iter().for_each(|(line, times)| times.push(once(line, false).0.as_secs_f64() * 1000.0));
+    }
+    let ratio = median(own.iter().zip(&other).map(|(own, other)| own / other).collect());
+    let (own, other) = (median(own), median(other));
+    println!("| {work} | {against} | {own:.1} ms | {other:.1} ms | {ratio:.2} | {memory} MB |");
+}
+
+pub(crate) fn alone(dir: &Dir, work: &str, line: &str) {
+    let (memory, elapsed) = (time(dir, line, true).1, time(dir, line, false).0);
+    println!("| {work} | | {} ms | | | {memory} MB |", elapsed.as_millis());
+}
+
