@@ -110,6 +110,7 @@ pub fn run_with(repo: &crate::Repo, options: &RunOptions, progress: &dyn Progres
         junit: options.junit.as_deref(),
         is_compared: false,
         only: &options.only,
+        bystander: None,
     };
     if options.command.is_empty() {
         progress.announce(&format!("running `{}`", text::command_line(&context.command)));

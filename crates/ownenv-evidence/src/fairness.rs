@@ -57,6 +57,11 @@ impl Needs {
         }
     }
 
+    /// Whether the tracked files were all that the run used.
+    pub fn is_empty(&self) -> bool {
+        self.inputs.is_empty() && self.updated.is_empty() && self.builds.is_empty()
+    }
+
     /// Changes when an input does. A baseline's results hold only for the inputs that it was given.
     pub fn digest(&self, root: &Path) -> Result<String> {
         Ok(Content::take(root, &self.inputs, &Content::default())?.digest())

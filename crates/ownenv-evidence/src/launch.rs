@@ -28,6 +28,8 @@ pub struct Launch<'a> {
     pub is_compared: bool,
     /// Run these tests alone, where the runner can be told to.
     pub only: &'a [String],
+    /// A child of this process that is no part of the run. Nor is a server that it starts.
+    pub bystander: Option<u32>,
 }
 
 /// What came of a run.
@@ -59,7 +61,7 @@ impl Launch<'_> {
         let request = runners::Request { context, hooks: &hooks, is_compared: self.is_compared, only: self.only };
         let plan = runners::plan(&request, self.junit)?;
         let mut streams = Streams::open(self.output, plan.reads_output, plan.translate.map(|make| make()))?;
-        let mut observer = Observer::new(context, &hooks)?;
+        let mut observer = Observer::new(context, &hooks, self.bystander)?;
 
         let mut run_under = |witness: &dyn Witness, observer: &mut Observer| {
             let mut variables = context.variables.clone();

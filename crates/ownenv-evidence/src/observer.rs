@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use ownenv_base::process::Variables;
 use ownenv_base::{Result, paths};
 use ownenv_git::Owner;
-use ownenv_project::{Monitor, MonitoredRun, languages, tools};
+use ownenv_project::{Monitor, MonitoredRun, command_line, languages, tools};
 use ownenv_witness::{Event, Exec};
 
 use crate::context::RunContext;
@@ -39,10 +39,10 @@ pub(crate) struct Observer<'a> {
 }
 
 impl<'a> Observer<'a> {
-    pub(crate) fn new(context: &'a RunContext, hooks: &'a Hooks) -> Result<Self> {
+    pub(crate) fn new(context: &'a RunContext, hooks: &'a Hooks, bystander: Option<u32>) -> Result<Self> {
         let RunContext { worktree, files, projects, command, .. } = context;
         let run = MonitoredRun {
-            command,
+            command: command_line::unwrap(command),
             worktree,
             projects,
             files,
@@ -52,7 +52,7 @@ impl<'a> Observer<'a> {
         };
         let monitors = languages::ALL.iter().map(|ecosystem| ecosystem.monitor(run)).collect::<Result<_>>()?;
         let (foreign_files, own_files, servers) =
-            (ForeignFiles::new(context, run), Tracker::new(run), Servers::new(run));
+            (ForeignFiles::new(context, run), Tracker::new(run), Servers::new(run, bystander));
         let (hand_overs, outside_tools, unavailable, evidence) = Default::default();
         Ok(Self { run, monitors, foreign_files, own_files, servers, hand_overs, outside_tools, unavailable, evidence })
     }

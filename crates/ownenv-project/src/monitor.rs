@@ -18,7 +18,7 @@ pub struct MonitoredRun<'a> {
     pub worktree: &'a Worktree<'a>,
     /// The projects whose environments it gets, of every language.
     pub projects: &'a [&'a Project],
-    /// The program and its arguments.
+    /// The program and its arguments, without the wrappers before it.
     pub command: &'a [OsString],
     /// The files that git sees in the worktree, sorted.
     pub files: &'a [PathBuf],

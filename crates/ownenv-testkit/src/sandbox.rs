@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, mpsc};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -86,6 +86,19 @@ impl Drop for Background {
         );
         let _ = self.0.wait();
     }
+}
+
+/// A command that hangs fails its own test, and does not hold up all the others.
+fn wait_with_limit(mut child: Child) -> std::io::Result<std::process::ExitStatus> {
+    let (pid, (waiting, ended)) = (rustix::process::Pid::from_child(&child), mpsc::channel::<()>());
+    std::thread::spawn(move || {
+        if ended.recv_timeout(Duration::from_secs(240)) == Err(mpsc::RecvTimeoutError::Timeout) {
+            let _ = rustix::process::kill_process(pid, rustix::process::Signal::KILL);
+        }
+    });
+    let status = child.wait();
+    drop(waiting);
+    status
 }
 
 fn code_of(status: std::process::ExitStatus) -> i32 {
@@ -220,8 +233,9 @@ impl Dir {
         let [mut stdin, out, err] = [(); 3].map(|()| tempfile::tempfile().unwrap());
         stdin.write_all(input.as_bytes()).and_then(|()| stdin.rewind()).unwrap();
         let command = words.iter().map(|word| word.as_ref().to_string_lossy()).collect::<Vec<_>>().join(" ");
-        let status =
-            self.command(words).stdin(stdin).stdout(out.try_clone().unwrap()).stderr(err.try_clone().unwrap()).status();
+        let started =
+            self.command(words).stdin(stdin).stdout(out.try_clone().unwrap()).stderr(err.try_clone().unwrap()).spawn();
+        let status = started.and_then(wait_with_limit);
         let [out, err] = [out, err].map(|mut file| {
             let mut bytes = Vec::new();
             file.rewind().and_then(|()| std::io::Read::read_to_end(&mut file, &mut bytes)).unwrap();

@@ -101,6 +101,12 @@ pub(crate) enum Command {
         /// Keep the baseline's results, and use those kept for the same commit, command and environment
         #[arg(long)]
         reuse_baseline: bool,
+        /// Run both sides at once
+        #[arg(long, conflicts_with = "reuse_baseline")]
+        parallel: bool,
+        /// Be the process that runs the baseline for --parallel
+        #[arg(long, hide = true)]
+        baseline_side: bool,
         #[command(flatten)]
         test: Test,
     },

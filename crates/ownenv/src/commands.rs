@@ -52,9 +52,14 @@ pub(crate) fn dispatch(command: Command, dir: &Path, terminal: &Terminal) -> Res
             terminal.answer(&report, || render::health::doctor(&report))?;
             Ok(exit::holds(!report.findings.iter().any(Finding::is_error)))
         }
-        Command::Diff { base, allow_missing, reuse_baseline, test } => {
+        Command::Diff { base, allow_missing, reuse_baseline, parallel, baseline_side, test } => {
             let (command, junit, witness) = (test.command, test.junit, test.witness.into());
-            diff(&repo()?, &DiffOptions { command, base, junit, allow_missing, reuse_baseline, witness }, terminal)
+            let options = DiffOptions { command, base, junit, allow_missing, reuse_baseline, witness };
+            if baseline_side {
+                return baseline::run_baseline_side(&repo()?, &options, |answer| terminal.print(answer))
+                    .map(|()| exit::HOLDS);
+            }
+            diff(&repo()?, &options, parallel, terminal)
         }
         Command::Verify { remote: true, markdown, command } => {
             let report = attest::verify(&repo()?, &command)?;
@@ -170,7 +175,7 @@ fn run(repo: &Repo, options: &RunOptions, terminal: &Terminal) -> Result<Exit> {
     let report = run::run_with(repo, options, terminal)?;
     terminal.warn(&render::findings(&report.findings));
     match report.verdict {
-        Verdict::Proven if report.exit_code == Some(0) => terminal.tell(&render::tests::run(&report)),
+        Verdict::Proven => terminal.tell(&render::tests::run(&report)),
         _ => terminal.warn(&render::tests::run(&report)),
     }
     terminal.answer(&report, String::new)?;
@@ -183,8 +188,12 @@ fn run(repo: &Repo, options: &RunOptions, terminal: &Terminal) -> Result<Exit> {
     })
 }
 
-fn diff(repo: &Repo, options: &DiffOptions, terminal: &Terminal) -> Result<Exit> {
-    let report = baseline::diff(repo, options, terminal)?;
+fn diff(repo: &Repo, options: &DiffOptions, is_parallel: bool, terminal: &Terminal) -> Result<Exit> {
+    let report = if is_parallel {
+        baseline::diff_in_parallel(repo, options, terminal)?
+    } else {
+        baseline::diff(repo, options, terminal)?
+    };
     terminal.warn(&render::findings(&report.findings));
     terminal.answer(&report, || render::tests::diff(&report, terminal.is_verbose))?;
     Ok(match (report.interruption, report.verdict) {

@@ -34,6 +34,16 @@ impl Delegate {
         self.child.try_wait()?.map(|_| end_of(&self.stdout, u64::MAX)).transpose()
     }
 
+    /// What it has printed on stdout so far.
+    pub fn printed(&self) -> Result<Vec<u8>> {
+        end_of(&self.stdout, u64::MAX)
+    }
+
+    /// Its process id.
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
     /// The last lines of stderr so far.
     pub fn tail(&self, lines: usize) -> String {
         text::tail(&end_of(&self.stderr, 8192).unwrap_or_default(), lines)

@@ -5,23 +5,22 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use ownenv_base::process::Supervisor;
-use ownenv_base::{CommitId, Error, ErrorCode, Progress, Result, paths, remedy};
+use ownenv_base::{CommitId, Error, ErrorCode, Progress, Result, Silent, paths, remedy};
 use ownenv_evidence::compare::{self, Change};
 use ownenv_evidence::diff_verdict::{self, DiffVerdict};
-use ownenv_evidence::fairness::Needs;
 use ownenv_evidence::launch::Launch;
 use ownenv_evidence::measure::{Measurement, Stop};
 use ownenv_evidence::results::{Counts, State};
 use ownenv_evidence::witness::WitnessChoice;
 use ownenv_evidence::{Output, RunContext};
-use ownenv_git::{Record, files};
+use ownenv_git::{Record, Repo, files};
 use ownenv_project::Worktree;
 use ownenv_project::test_command::{self, TestCommand};
 use ownenv_worktree::{baselines, ports};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::helper::{self, Helper};
 use crate::baseline::sides::Sides;
 use crate::text;
 
@@ -91,7 +90,58 @@ pub struct DiffReport {
 
 /// Runs a command here and on a baseline, and compares the results. It takes over this process's signals.
 pub fn diff(repo: &crate::Repo, options: &DiffOptions, progress: &dyn Progress) -> crate::Result<DiffReport> {
-    let repo = &repo.0;
+    run_diff(&repo.0, options, false, progress)
+}
+
+/// [`diff`], with both sides at once. It starts this very program again, so only the `ownenv` command can call it.
+#[doc(hidden)]
+pub fn diff_in_parallel(
+    repo: &crate::Repo,
+    options: &DiffOptions,
+    progress: &dyn Progress,
+) -> crate::Result<DiffReport> {
+    run_diff(&repo.0, options, true, progress)
+}
+
+/// What the program does that [`diff_in_parallel`] has started. It gives one line to `answer`.
+#[doc(hidden)]
+pub fn run_baseline_side(
+    repo: &crate::Repo,
+    options: &DiffOptions,
+    answer: impl Fn(&str) -> crate::Result<()>,
+) -> crate::Result<()> {
+    let (repo, checkout, parent) = (&repo.0, repo.0.current()?, std::os::unix::process::parent_id());
+    let files = files::visible(&checkout.root)?;
+    let mut worktree = Worktree::new(repo, checkout, &files)?;
+    ports::assign(&mut worktree);
+    let TestCommand { dir, words, .. } = test_command::choose(&worktree, &options.command)?;
+    let (base_commit, context) =
+        (base_commit(&worktree, options.base.as_deref())?, RunContext::new(&worktree, &files, dir, words)?);
+    let mut sides = Sides::new(&context, launch(options), &base_commit, &Silent)?;
+    let measurement = sides.baseline(&[]).ok();
+    sides.scaffold = None;
+    answer(&format!("{}\n", serde_json::json!(measurement)))?;
+    helper::stay(parent, &mut sides.supervisor);
+    Ok(())
+}
+
+fn launch(options: &DiffOptions) -> Launch<'_> {
+    Launch {
+        witness: options.witness,
+        output: Output::Kept,
+        junit: options.junit.as_deref(),
+        is_compared: true,
+        only: &[],
+        bystander: None,
+    }
+}
+
+fn run_diff(
+    repo: &Repo,
+    options: &DiffOptions,
+    is_parallel: bool,
+    progress: &dyn Progress,
+) -> crate::Result<DiffReport> {
     let checkout = repo.current()?;
     let files = files::visible(&checkout.root)?;
     let mut worktree = Worktree::new(repo, checkout, &files)?;
@@ -131,23 +181,11 @@ pub fn diff(repo: &crate::Repo, options: &DiffOptions, progress: &dyn Progress) 
         baselines::sweep(repo, progress)?;
         Record::update(repo, checkout, |_| {})?;
     }
-    let launch = Launch {
-        witness: options.witness,
-        output: Output::Kept,
-        junit: options.junit.as_deref(),
-        is_compared: true,
-        only: &[],
-    };
-    let supervisor = Supervisor::new()?;
-    let mut sides = Sides {
-        context: &context,
-        launch,
-        base_commit: &base_commit,
-        progress,
-        supervisor,
-        scaffold: None,
-        needs: Needs::default(),
-    };
+    let mut sides = Sides::new(&context, launch(options), &base_commit, progress)?;
+    if is_parallel && context.preflight()?.is_ok() {
+        let helper = Helper::start(&repo.cwd, &base_commit, sides.launch, &options.command)?;
+        (sides.launch.bystander, sides.helper) = (Some(helper.pid()), Some(helper));
+    }
     match compare_sides(&mut sides, options, &mut report) {
         Ok(()) => {}
         Err(Stop::Error(error)) => return Err(error.into()),
@@ -195,7 +233,7 @@ fn compare_sides(sides: &mut Sides, options: &DiffOptions, report: &mut DiffRepo
     sides.progress.step("running the tests here");
     let here = sides.here(&[])?;
     report.tests = here.results.counts();
-    let base = if options.reuse_baseline { reused_baseline(sides, report)? } else { sides.baseline(&[])? };
+    let base = if options.reuse_baseline { reused_baseline(sides, report)? } else { sides.whole_baseline()? };
     report.base_tests = base.results.counts();
 
     let mut changes = compare::compare(&base.results, &here.results);

@@ -15,6 +15,7 @@ use ownenv_evidence::results::{Results, State};
 use ownenv_git::{Record, files};
 use ownenv_project::{Worktree, languages};
 
+use super::helper::Helper;
 use crate::baseline::scaffold::Scaffold;
 
 /// How often the tests that differ are run again on the baseline. On the branch it is once.
@@ -29,9 +30,45 @@ pub(super) struct Sides<'a> {
     pub(super) scaffold: Option<Scaffold>,
     /// What the whole run here used, and the baseline therefore needs.
     pub(super) needs: Needs,
+    /// The process that runs the baseline meanwhile, under `--parallel`.
+    pub(super) helper: Option<Helper>,
 }
 
-impl Sides<'_> {
+impl<'a> Sides<'a> {
+    pub(super) fn new(
+        context: &'a RunContext<'a>,
+        launch: Launch<'a>,
+        base_commit: &'a CommitId,
+        progress: &'a dyn Progress,
+    ) -> Result<Self> {
+        let supervisor = Supervisor::new()?;
+        Ok(Self {
+            context,
+            launch,
+            base_commit,
+            progress,
+            supervisor,
+            scaffold: None,
+            needs: Needs::default(),
+            helper: None,
+        })
+    }
+
+    /// The helper began before this side had shown what it needs, so its results count only if that is nothing.
+    pub(super) fn whole_baseline(&mut self) -> Result<Measurement, Stop> {
+        self.progress.step("running the tests on the baseline");
+        let measured = match &mut self.helper {
+            Some(helper) if self.needs.is_empty() => helper.measurement(&mut self.supervisor),
+            Some(_) => {
+                self.progress.note("the tests use ignored files, so the baseline runs again with those");
+                self.helper = None;
+                None
+            }
+            None => None,
+        };
+        measured.map_or_else(|| self.baseline(&[]), Ok)
+    }
+
     /// Runs these tests in this worktree, or all of them.
     pub(super) fn here(&mut self, only: &[String]) -> Result<Measurement, Stop> {
         // The repository as it is now, so that the baseline is known for another checkout.

@@ -21,6 +21,7 @@ const HIDDEN_FOR: Duration = Duration::from_secs(1);
 pub(super) struct Finder {
     /// When the run began, in the kernel's ticks since the machine started.
     run_began: u64,
+    bystander: Option<u32>,
     known: HashMap<Address, Known>,
 }
 
@@ -32,8 +33,12 @@ enum Known {
 }
 
 impl Finder {
-    pub(super) fn new() -> Self {
-        Self { run_began: (uptime().as_secs_f64() * procfs::ticks_per_second() as f64) as u64, known: HashMap::new() }
+    pub(super) fn new(bystander: Option<u32>) -> Self {
+        Self {
+            bystander,
+            run_began: (uptime().as_secs_f64() * procfs::ticks_per_second() as f64) as u64,
+            known: HashMap::new(),
+        }
     }
 
     /// Who listens at an address, as process `caller` reaches it. `None` if it is the same as the last time.
@@ -66,7 +71,8 @@ impl Finder {
     fn describe(&self, process: &Process) -> procfs::ProcResult<Listener> {
         let (stat, me) = (process.stat()?, std::process::id() as i32);
         // A descendant from before the run is what the other side of a diff has left behind.
-        if stat.starttime >= self.run_began && ancestors(process.pid).any(|pid| pid == me) {
+        let mut line = ancestors(process.pid).take_while(|pid| Some(pid.cast_unsigned()) != self.bystander);
+        if stat.starttime >= self.run_began && line.any(|pid| pid == me) {
             return Ok(Listener::OfTheRun);
         }
         let library = |map: procfs::process::MemoryMap| match map.pathname {

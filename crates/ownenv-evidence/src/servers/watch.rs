@@ -26,8 +26,8 @@ pub(crate) struct Servers<'a> {
 }
 
 impl<'a> Servers<'a> {
-    pub(crate) fn new(run: MonitoredRun<'a>) -> Self {
-        Self { run, finder: super::Finder::new(), outside: BTreeMap::new(), failure: None }
+    pub(crate) fn new(run: MonitoredRun<'a>, bystander: Option<u32>) -> Self {
+        Self { run, finder: super::Finder::new(bystander), outside: BTreeMap::new(), failure: None }
     }
 
     pub(crate) fn saw_connect(&mut self, caller: u32, address: Address) {

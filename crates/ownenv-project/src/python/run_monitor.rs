@@ -8,7 +8,6 @@ use ownenv_base::{Result, paths};
 use ownenv_witness::Exec;
 use tempfile::TempPath;
 
-use crate::command_line;
 use crate::monitor::{self, Conclusions, Monitor, MonitoredRun};
 use crate::python::venv::{self, HOOK_PREFIX, LANGUAGE, Venv};
 use crate::python::{bytecode, copies, extensions, programs};
@@ -57,8 +56,7 @@ impl<'a> PythonMonitor<'a> {
 impl Monitor for PythonMonitor<'_> {
     fn load_hooks(&self, variables: &mut Variables, is_witness: bool) {
         // `PYTHONPATH` is left to the project wherever the `.pth` files are enough.
-        let program =
-            command_line::unwrap(self.run.command).first().map_or("", |program| paths::name(program.as_ref()));
+        let program = self.run.command.first().map_or("", |program| paths::name(program.as_ref()));
         let are_loaders_enough = self.loaders.len() == self.run.projects_of(LANGUAGE).count()
             && self.run.projects_of(LANGUAGE).any(|project| project.environment.join("bin").join(program).exists());
         if is_witness || !are_loaders_enough {

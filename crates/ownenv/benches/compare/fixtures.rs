@@ -20,19 +20,22 @@ pub(crate) fn shop(files: usize) -> Dir {
 
 /// A worktree of a project with 400 modules and five tests for each. Each test counts to `effort`.
 pub(crate) fn suite(effort: usize) -> Dir {
-let main = repository(PYTHON);
-add_modules(&main, 5, effort);
-main.provisioned(UV_SYNC).new_worktree("work")
+    let main = repository(PYTHON);
+    add_modules(&main, 5, effort);
+    main.provisioned(UV_SYNC).new_worktree("work")
 }
 
 pub(crate) fn add_modules(main: &Dir, tests_each: usize, effort: usize) {
-for at in 0..400 {
-        let tests: String =
-            (0..tests_each).map(|case| format!("\ndef test_{case}():\n    assert total({effort}) >= {case}\n")).collect();
+    for at in 0..400 {
+        let tests: String = (0..tests_each)
+            .map(|case| format!("\ndef test_{case}():\n    assert total({effort}) >= {case}\n"))
+            .collect();
         main.write(&[
             (&format!("src/shop/m{at}.py"), "def total(count):\n    return sum(range(count))\n"),
             (&format!("tests/test_m{at}.py"), &format!("from shop.m{at} import total\n{tests}")),
-        ]); } }
+        ]);
+    }
+}
 
 /// Adds provisioned worktrees, each with a commit. The first `merged` are squashed into the primary.
 pub(crate) fn populate(main: &Dir, range: std::ops::Range<usize>, merged: usize) {
@@ -41,4 +44,3 @@ pub(crate) fn populate(main: &Dir, range: std::ops::Range<usize>, merged: usize)
     }
     range.filter(|at| *at < merged).for_each(|at| main.land(&format!("b{at}"), "squash"));
 }
-

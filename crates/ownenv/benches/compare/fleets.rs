@@ -13,15 +13,24 @@ pub(crate) fn fleet() {
     // Each index is refreshed once, as in a worktree that has been used. `wt list` would otherwise pay for that.
     main.must("sleep 1; for worktree in ../shop.worktrees/*; do git -C $worktree status -s; done");
     let worktree = main.at("../shop.worktrees/b89");
-worktree.must("ownenv run");
-let lines = ["ownenv run python -c 'import shop'", "uv run python -c 'import shop'"];
-pair(&worktree, ["`run` of a trivial Python command, among 90 worktrees of 2,000 files", "`uv run`"], lines, 100, &|| ());
-let worktree = main.at("../shop.worktrees/b88");
-add_modules(&worktree, 1, 100);
-worktree.commit(&[]);
-let lines = ["ownenv run pytest -q", ".venv/bin/pytest -q"];
-pair(&worktree, ["`run` of 400 tests in 400 modules, there", "bare pytest"], lines, 21, &|| ());
-for command in ["check", "audit", "status"] { pair( &main, [&format!("`{command}`, 90 worktrees of 2,000 files"), "`wt list`"],
+    worktree.must("ownenv run");
+    let lines = ["ownenv run python -c 'import shop'", "uv run python -c 'import shop'"];
+    pair(
+        &worktree,
+        ["`run` of a trivial Python command, among 90 worktrees of 2,000 files", "`uv run`"],
+        lines,
+        100,
+        &|| (),
+    );
+    let worktree = main.at("../shop.worktrees/b88");
+    add_modules(&worktree, 1, 100);
+    worktree.commit(&[]);
+    let lines = ["ownenv run pytest -q", ".venv/bin/pytest -q"];
+    pair(&worktree, ["`run` of 400 tests in 400 modules, there", "bare pytest"], lines, 21, &|| ());
+    for command in ["check", "audit", "status"] {
+        pair(
+            &main,
+            [&format!("`{command}`, 90 worktrees of 2,000 files"), "`wt list`"],
             [&format!("ownenv {command}"), "wt list"],
             9,
             &|| (),
@@ -90,4 +99,3 @@ pub(crate) fn scale() {
         alone(&main, &format!("`run` that opens {count} files"), "ownenv run python3 opens.py");
     }
 }
-

@@ -9,7 +9,25 @@ mod measure;
 mod runs;
 mod team;
 
-const GROUPS: [(&str, fn()); 17] = [("run", runs::run),("requests", runs::requests),("vitest", runs::vitest),("cargo", runs::cargo),("go", runs::go),("bun", runs::bun),("warm", runs::warm),("new", runs::new),("diff", runs::diff),("reuse", runs::reuse),("fleet", fleets::fleet),("prune", fleets::prune),("claims", team::claims),("receipts", team::receipts),("report", runs::report),("files", runs::files),("scale", fleets::scale),];
+const GROUPS: [(&str, fn()); 17] = [
+    ("run", runs::run),
+    ("requests", runs::requests),
+    ("vitest", runs::vitest),
+    ("cargo", runs::cargo),
+    ("go", runs::go),
+    ("bun", runs::bun),
+    ("warm", runs::warm),
+    ("new", runs::new),
+    ("diff", runs::diff),
+    ("reuse", runs::reuse),
+    ("fleet", fleets::fleet),
+    ("prune", fleets::prune),
+    ("claims", team::claims),
+    ("receipts", team::receipts),
+    ("report", runs::report),
+    ("files", runs::files),
+    ("scale", fleets::scale),
+];
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
@@ -22,4 +40,3 @@ fn main() {
         group();
     }
 }
-

@@ -49,4 +49,3 @@ pub(crate) fn alone(dir: &Dir, work: &str, line: &str) {
     let (memory, elapsed) = (time(dir, line, true).1, time(dir, line, false).0);
     println!("| {work} | | {} ms | | | {memory} MB |", elapsed.as_millis());
 }
-

@@ -67,7 +67,7 @@ pub(crate) fn diff() {
     let worktree = suite(150_000);
     let twice = "sh -c '.venv/bin/pytest -q && .venv/bin/pytest -q'";
     pair(&worktree, ["`diff`", "two bare runs"], ["ownenv diff pytest -q", twice], 3, &|| ());
-pair(&worktree, ["`diff --parallel`", "two bare runs"], ["ownenv diff --parallel pytest -q", twice], 3, &|| ());
+    pair(&worktree, ["`diff --parallel`", "two bare runs"], ["ownenv diff --parallel pytest -q", twice], 3, &|| ());
 }
 
 pub(crate) fn reuse() {
@@ -90,15 +90,14 @@ pub(crate) fn report() {
 pub(crate) fn files() {
     for count in [10_000, 100_000] {
         let main = shop(count);
-main.must("sleep 1 && git status");
-let lines = ["ownenv run cat app.txt", "git status"];
-pair(&main, [&format!("`run`'s own time, {count} files"), "`git status`"], lines, 7, &|| ());
+        main.must("sleep 1 && git status");
+        let lines = ["ownenv run cat app.txt", "git status"];
+        pair(&main, [&format!("`run`'s own time, {count} files"), "`git status`"], lines, 7, &|| ());
         for command in ["verify cat app.txt", "audit"] {
             alone(&main, &format!("`{command}`, {count} files"), &format!("ownenv {command}"));
         }
     }
 }
-
 
 pub(crate) fn requests() {
     let client = "import http.client, http.server, threading\n\n\nclass Quiet(http.server.BaseHTTPRequestHandler):\n    def do_GET(self):\n        self.send_response_only(204)\n        self.end_headers()\n\n\n\
@@ -106,7 +105,13 @@ pub(crate) fn requests() {
         for _ in range(10_000):\n        client = http.client.HTTPConnection(*server.server_address)\n        client.request('GET', '/')\n        assert client.getresponse().status == 204\n";
     let worktree = shop(0).new_worktree("work");
     worktree.write(&[("tests/test_many.py", client)]);
-    pair(&worktree, ["`run` of 10,000 loopback requests", "bare pytest"], ["ownenv run pytest -q", ".venv/bin/pytest -q"], 7, &|| ());
+    pair(
+        &worktree,
+        ["`run` of 10,000 loopback requests", "bare pytest"],
+        ["ownenv run pytest -q", ".venv/bin/pytest -q"],
+        7,
+        &|| (),
+    );
 }
 
 pub(crate) fn go() {
@@ -132,10 +137,15 @@ pub(crate) fn warm() {
     let add = "cargo add -q serde_json toml regex anyhow log itertools url walkdir tempfile semver base64 clap && cargo test -q";
     let main = repository(RUST).provisioned(add);
     assert!(main.read("Cargo.lock").matches("[[package]]").count() > 50);
-    let lines = ["sh -c 'ownenv new x --path ../x && ownenv -C ../x run'", "sh -c 'git worktree add -b x ../x && cd ../x && cargo test'"];
+    let lines = [
+        "sh -c 'ownenv new x --path ../x && ownenv -C ../x run'",
+        "sh -c 'git worktree add -b x ../x && cd ../x && cargo test'",
+    ];
     let reset = || _ = main.sh("git worktree remove --force ../x; git branch -D x");
     pair(&main, ["`new` and the first `run`, Cargo", "`git worktree add` and `cargo test`"], lines, 1, &reset);
     let twice = "sh -c 'cargo test --target-dir ../one && cargo test --target-dir ../two'";
     let worktree = main.new_worktree("work");
-    pair(&worktree, ["`diff`, Cargo", "two cold runs"], ["ownenv diff", twice], 1, &|| _ = worktree.must("rm -rf ../one ../two"));
+    pair(&worktree, ["`diff`, Cargo", "two cold runs"], ["ownenv diff", twice], 1, &|| {
+        _ = worktree.must("rm -rf ../one ../two")
+    });
 }

@@ -5,7 +5,6 @@ use ownenv_testkit::Hosted;
 use crate::fixtures::repository;
 use crate::measure::pair;
 
-
 pub(crate) fn claims() {
     let main = Hosted::new(&repository(&[])).main;
     main.git("config ownenv.share true");
@@ -17,7 +16,9 @@ pub(crate) fn claims() {
 /// Two clones of one repository, each with a remote of its own. One remote has 10,000 receipts more.
 pub(crate) fn receipts() {
     let main = repository(&[("ownenv.toml", "test = ['cat', 'app.txt']")]);
-    main.must("ssh-keygen -q -t ed25519 -N '' -f ../key && git config gpg.format ssh && git config user.signingKey ~/../key");
+    main.must(
+        "ssh-keygen -q -t ed25519 -N '' -f ../key && git config gpg.format ssh && git config user.signingKey ~/../key",
+    );
     main.must("ownenv init --signer && git add -A && git commit -qm Signer && git config --global ownenv.forge none");
     main.must("git clone -q --bare . ../few/a/shop.git && git remote add origin ../few/a/shop.git && ownenv run && ownenv attest");
     main.must("git clone -q --mirror ../few/a/shop.git ../many/a/shop.git && for size in few many; do git clone -q ../$size/a/shop.git ../$size/clone; done");

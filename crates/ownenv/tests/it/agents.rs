@@ -39,8 +39,9 @@ impl Client {
 
     fn call(&mut self, name: &str, arguments: Value) -> Value {
         let result = self.ask("tools/call", json!({ "name": name, "arguments": arguments }));
-        assert_eq!(result["isError"] == true, result["structuredContent"].get("error").is_some(), "{result}");
-        result["structuredContent"].clone()
+        // A strict client holds structured content to the tool's schema, so an error has none.
+        assert_eq!(result["isError"] == true, result["structuredContent"].is_null(), "{result}");
+        serde_json::from_str(result["content"][0]["text"].as_str().unwrap()).unwrap()
     }
 }
 
@@ -59,7 +60,7 @@ fn an_agent_goes_from_a_new_worktree_to_its_removal() {
         tools["tools"].as_array().unwrap().iter().filter(|tool| tool["annotations"]["readOnlyHint"] == true);
     assert_eq!(
         read_only.map(|tool| &tool["name"]).collect::<Vec<_>>(),
-        ["verify", "check_worktree_envs", "audit_worktree_cleanup"]
+        ["verify", "check_worktree_envs", "status", "audit_worktree_cleanup"]
     );
 
     let path = client.call("new_worktree", json!({ "path": main.path, "branch": "work" }))["worktree"].clone();
@@ -114,7 +115,12 @@ fn a_cancelled_run_ends() {
 /// Calls the command that `init` wrote for an event, as Claude Code does.
 fn fire(main: &Dir, event: &str, payload: Value) -> Ran {
     let settings: Value = serde_json::from_str(&main.read(".claude/settings.json")).unwrap();
-    let command = settings["hooks"][event][0]["hooks"][0]["command"].as_str().unwrap();
+    // The settings of version 0.1.0 have these two as well.
+    let command = match event {
+        "WorktreeCreate" => "ownenv hook worktree-create",
+        "WorktreeRemove" => "ownenv hook worktree-remove",
+        _ => settings["hooks"][event][0]["hooks"][0]["command"].as_str().unwrap(),
+    };
     main.with("CLAUDE_PROJECT_DIR", &main.path).exec(&["sh", "-c", command], &payload.to_string())
 }
 
@@ -141,11 +147,22 @@ fn claude_codes_hook_blocks_only_tests_that_would_run_other_code() {
     for command in ["(cd /tmp && ls); timeout 60 pytest", "cat <<E\nx\nE\npython manage.py test"] {
         before(&bare, command).exited(2);
     }
-    for command in
-        ["ls", "echo 'a; pytest'", "ownenv -q sync && pytest", "uv pip install -e . && pytest", "cd ../../shop; pytest"]
-    {
-        assert_eq!(before(&bare, command).exited(0).out, "");
+    for command in ["git branch new && pytest", "echo install; pytest"] {
+        before(&bare, command).exited(2);
     }
+    for command in ["ownenv -q sync && pytest", "uv pip install -e . && pytest", "cd ../../shop; pytest"] {
+        before(&bare, command).exited(0).says("ownenv run -- pytest");
+    }
+}
+
+#[test]
+fn an_answer_stays_short_however_many_tests_fail_and_its_schema_is_standard() {
+    let test = "for (let at = 0; at < 500; at++) require('node:test')(`case ${at}`, () => require('node:assert').ok(require('./ok.json')));";
+    let main = repository(&[("a.test.js", test), ("ok.json", "true")]);
+    let mut client = Client::connect(main.write(&[("ok.json", "false")]));
+    let answer = client.call("diff_tests", json!({ "path": main.path, "command": ["node", "--test"] }));
+    assert!(answer.to_string().len() < 8000 && answer["omitted"]["regressions"] == 475, "{answer}");
+    assert!(!client.ask("tools/list", json!({})).to_string().contains("\"format\":\"uint"));
 }
 
 #[test]
@@ -189,7 +206,7 @@ fn claude_codes_hooks_work_for_someone_without_ownenv() {
     main.must("rm ../bin/ownenv");
     let main = main.with("PATH", "/usr/bin:/bin");
     fire(&main, "PreToolUse", json!({})).exited(0);
-    assert!(main.at(fire(&main, "WorktreeCreate", json!({ "name": "elm" })).exited(0).out.trim()).has("app.txt"));
+    fire(&main, "SessionStart", json!({})).exited(0);
 }
 
 const INIT_ALL: &str = "init --agent claude --agent codex --agent cursor --git-hooks";

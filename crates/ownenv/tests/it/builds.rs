@@ -142,6 +142,7 @@ fn turborepo_does_not_get_to_replay_a_green() {
     let main =
         repository(&[NODE, files].concat()).with("TURBO_TELEMETRY_DISABLED", "1").with("TURBO_NO_UPDATE_NOTIFIER", "1");
     let worktree = main.provisioned("npm install").new_worktree("work");
+    worktree.must("npm test");
     worktree.ownenv("run").proven(0);
     worktree.write(NODE_BUG).is_falsely_green("npm test");
     worktree.ownenv("run env -u TURBO_FORCE npm test").exited(97).says("Turborepo replayed");

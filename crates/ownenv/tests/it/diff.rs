@@ -4,7 +4,7 @@ use ownenv_testkit::projects::{PYPROJECT, PYTHON_BUG, UV_SYNC};
 use ownenv_testkit::{Background, Dir, wait_until};
 use serde_json::json;
 
-use crate::shop;
+use crate::{repository, shop};
 
 const RATE: &str = "tests/test_tax.py::test_rate";
 
@@ -194,7 +194,8 @@ fn the_users_own_report_is_still_written_under_xdist() {
 fn an_old_failure_does_not_hide_a_new_one_in_silence() {
     let parts = "from shop.tax import RATE\n\ndef test_it(subtests):\n    for rate in (0, RATE):\n        with subtests.test():\n            assert rate == 20\n";
     let local = test("os.environ['DATABASE']; open('.env'); assert RATE == 20");
-    let main = shop(&[("tests/test_tax.py", parts), ("tests/test_local.py", &local)]);
+    let main =
+        shop(&[("tests/test_tax.py", parts), ("tests/test_local.py", &local), ("tests/test_fine.py", &test("pass"))]);
     main.write(&[(".env", "")]).ownenv("diff --reuse-baseline").exited(0).has(json!({ "failing_differently": [] }));
     let lists = json!({
         "regressions": ["tests/test_tax.py::test_it"],
@@ -208,4 +209,36 @@ fn an_old_failure_does_not_hide_a_new_one_in_silence() {
 fn a_suite_that_runs_no_test_on_either_side_is_unproven() {
     let main = shop(&[("tests/test_tax.py", &test("pytest.skip()")), ("tests/test_old.py", "import nothing")]);
     main.write(PYTHON_BUG).ownenv("diff").exited(97).says("skipped or could not be loaded");
+}
+
+#[test]
+fn both_sides_can_run_at_once() {
+    // Each side waits until the other has begun.
+    let meet = "const fs = require('node:fs'), dir = process.env.MEETING;\nfs.writeFileSync(`${dir}/${process.env.OWNENV_PORT}`, '');\n\
+        while (fs.readdirSync(dir).length < 2) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);\n\
+        require('node:test')('rate', () => require('node:assert').equal(require('./rate.json'), 20));";
+    let main = repository(&[("a.test.js", meet), ("rate.json", "20")]);
+    main.must("mkdir ../meeting");
+    let ran = main
+        .write(&[("rate.json", "2000")])
+        .with("MEETING", main.top.join("meeting"))
+        .ownenv("diff --parallel node --test");
+    ran.exited(1).has(json!({ "regressions": ["a.test.js > rate"] }));
+    assert_eq!(main.git("worktree list").lines().count(), 1);
+}
+
+#[test]
+fn a_server_of_the_baseline_is_not_taken_for_this_sides_own() {
+    let test = "const fs = require('node:fs'), net = require('node:net'), socket = process.env.SOCKET;\n\
+        const pause = () => new Promise((go) => setTimeout(go, 10));\n\
+        require('node:test')('rate', async () => {\n\
+          if (require('./rate.json') === 20) return new Promise((done) => { const server = net.createServer((client) => { client.end(); server.close(done); }).listen(socket); });\n\
+          while (!fs.existsSync(socket)) await pause();\n\
+          await new Promise((done) => net.connect(socket).on('close', done).resume());\n});";
+    let main = repository(&[("a.test.js", test), ("rate.json", "20")]);
+    let ran = main
+        .write(&[("rate.json", "2000")])
+        .with("SOCKET", main.top.join("socket"))
+        .ownenv("diff --parallel node --test");
+    assert!([97, 99].contains(&ran.code), "{ran}");
 }

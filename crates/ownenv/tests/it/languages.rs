@@ -93,7 +93,7 @@ fn removing_a_bun_worktree_saves_what_was_put_there_by_hand_and_no_package() {
     let worktree = main.finished("done");
     worktree.must("bun install && echo mine > node_modules/is-odd/notes.txt");
     let removed = main.ownenv("prune --yes").exited(0).row("entries", &worktree.path);
-    assert_eq!(removed["saves"], json!(["node_modules/is-odd/notes.txt"]));
+    assert_eq!(removed["saves"], json!(["node_modules/.bun/is-odd@3.0.1/node_modules/is-odd/notes.txt"]));
 }
 
 #[test]

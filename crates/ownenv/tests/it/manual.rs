@@ -1,7 +1,7 @@
 //! The manual's examples and recipes, run as they are written.
 
-use ownenv_testkit::{Dir, wait_until};
 use ownenv_testkit::projects::PYTHON_BUG;
+use ownenv_testkit::{Dir, wait_until};
 
 use crate::{project, repository, shop};
 
@@ -33,46 +33,55 @@ fn the_examples_are_real_output() {
     let main = shop(&[]);
     type_in(&main.activated(&main), "README.md");
     for page in ["getting-started", "regressions", "cleaning-up", "agents"] {
-type_in(&shop(&[]), &format!("docs/{page}.md"));
-}
+        type_in(&shop(&[]), &format!("docs/{page}.md"));
+    }
 }
 
 #[test]
 fn the_guide_for_a_team_is_real_output_and_its_job_needs_no_environment() {
-let main = shop(&[]);
-main.must("git clone -q --bare . ../remote.git && git remote add origin ../remote.git && git config --global ownenv.forge none");
-main.must("ssh-keygen -q -t ed25519 -N '' -f ../key && git config gpg.format ssh && git config user.signingKey ~/../key");
-type_in(&main, "docs/team.md");
-main.must("git clone -q ../remote.git ../ci");
-let (ci, page) = (main.at("../ci"), page("docs/team.md"));
-assert!(ci.sh(blocks(&page, "sh")[0]).exited(0).out.starts_with("verified") && !ci.has(".venv"));
-ci.commit(PYTHON_BUG);
-ci.sh(blocks(&page, "sh")[0]).exited(1).says("1 failed");
+    let main = shop(&[]);
+    main.must("git clone -q --bare . ../remote.git && git remote add origin ../remote.git && git config --global ownenv.forge none");
+    main.must(
+        "ssh-keygen -q -t ed25519 -N '' -f ../key && git config gpg.format ssh && git config user.signingKey ~/../key",
+    );
+    type_in(&main, "docs/team.md");
+    main.must("git clone -q ../remote.git ../ci");
+    let (ci, page) = (main.at("../ci"), page("docs/team.md"));
+    assert!(ci.sh(blocks(&page, "sh")[0]).exited(0).out.starts_with("verified") && !ci.has(".venv"));
+    ci.commit(PYTHON_BUG);
+    ci.sh(blocks(&page, "sh")[0]).exited(1).says("1 failed");
 }
 
 #[test]
 fn the_recipes_for_shells_servers_and_databases_work() {
-let page = page("docs/dev-servers.md");
-let (settings, scripts) = (blocks(&page, "toml"), blocks(&page, "sh"));
-let line = scripts[0].lines().last().unwrap();
-let main = shop(&[("ownenv.toml", settings[0]), (".envrc", scripts[0]), ("mise.toml", settings[1]), ("ownenv.sh", line)]);
-type_in(&main, "docs/dev-servers.md");
-let worktree = main.at(main.top.join("shop.worktrees/fix-tax")).with("MISE_OFFLINE", "1");
-for tool in ["direnv allow && direnv exec .", "mise trust -q && mise exec --"] {
-worktree.sh(&format!("{tool} sh -c 'echo $PGDATABASE; command -v pytest'")).says("shop_fix_tax_").says("fix-tax/.venv/bin/pytest");
-}
-let _server = worktree.write(&[("ownenv.toml", &[settings[0], settings[2]].concat()), ("../serve", scripts[1])]).spawn("sh ../serve");
-let ask = "run python -c \"import os, urllib.request as u; u.urlopen('http://127.0.0.1:' + os.environ['PORT'])\"";
-wait_until(|| worktree.ownenv(ask).code == 0);
-worktree.write(PYTHON_BUG).ownenv(ask).proven(0);
-// PostgreSQL does not run as root.
-let as_user = if main.must("id -u") == "0" { "unshare --map-user=65534 --map-group=65534" } else { "" };
-main.must(&format!("{as_user} initdb -U dev -A trust --no-sync ../data"));
-let _database = main.spawn(&format!("{as_user} postgres -D ../data -k {} -c listen_addresses=", main.top.display()));
-let worktree = worktree.with("PGHOST", &main.top).with("PGUSER", "dev");
-wait_until(|| worktree.sh("psql postgres -c ''").code == 0);
-worktree.write(&[("ownenv.toml", &[settings[0], settings[3]].concat())]).must("ownenv sync && ownenv sync");
-worktree.sh("psql postgres -l").says("shop_fix_tax_");
+    let page = page("docs/dev-servers.md");
+    let (settings, scripts) = (blocks(&page, "toml"), blocks(&page, "sh"));
+    let line = scripts[0].lines().last().unwrap();
+    let main =
+        shop(&[("ownenv.toml", settings[0]), (".envrc", scripts[0]), ("mise.toml", settings[1]), ("ownenv.sh", line)]);
+    type_in(&main, "docs/dev-servers.md");
+    let worktree = main.at(main.top.join("shop.worktrees/fix-tax")).with("MISE_OFFLINE", "1");
+    for tool in ["direnv allow && direnv exec .", "mise trust -q && mise exec --"] {
+        worktree
+            .sh(&format!("{tool} sh -c 'echo $PGDATABASE; command -v pytest'"))
+            .says("shop_fix_tax_")
+            .says("fix-tax/.venv/bin/pytest");
+    }
+    let _server = worktree
+        .write(&[("ownenv.toml", &[settings[0], settings[2]].concat()), ("../serve", scripts[1])])
+        .spawn("sh ../serve");
+    let ask = "run python -c \"import os, urllib.request as u; u.urlopen('http://127.0.0.1:' + os.environ['PORT'])\"";
+    wait_until(|| worktree.ownenv(ask).code == 0);
+    worktree.write(PYTHON_BUG).ownenv(ask).proven(0);
+    // PostgreSQL does not run as root.
+    let as_user = if main.must("id -u") == "0" { "unshare --map-user=65534 --map-group=65534" } else { "" };
+    main.must(&format!("{as_user} initdb -U dev -A trust --no-sync ../data"));
+    let _database =
+        main.spawn(&format!("{as_user} postgres -D ../data -k {} -c listen_addresses=", main.top.display()));
+    let worktree = worktree.with("PGHOST", &main.top).with("PGUSER", "dev");
+    wait_until(|| worktree.sh("psql postgres -c ''").code == 0);
+    worktree.write(&[("ownenv.toml", &[settings[0], settings[3]].concat())]).must("ownenv sync && ownenv sync");
+    worktree.sh("psql postgres -l").says("shop_fix_tax_");
 }
 
 #[test]

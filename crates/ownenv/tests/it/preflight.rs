@@ -65,9 +65,10 @@ fn a_tool_that_would_fall_through_is_refused() {
 
 #[test]
 fn a_tool_in_another_extra_or_in_none_has_a_remedy_that_installs_it() {
-    for (manifest, remedy) in
-        [(PYPROJECT.replace("dev =", "qa ="), "--extra=qa"), (PYPROJECT.replace("dev = [\"pytest\"]", ""), "uv add")]
-    {
+    for (manifest, remedy) in [
+        (PYPROJECT.replace("dev =", "qa ="), "--extra=qa"),
+        (PYPROJECT.replace("dev = [\"pytest\"]", ""), "--with pytest"),
+    ] {
         let worktree = shop(&[("pyproject.toml", &manifest)]).new_worktree("work");
         worktree.write(PYTHON_BUG).ownenv("run pytest").says(remedy);
         is_refused_then_red(&worktree, "tool_missing");

@@ -24,8 +24,7 @@ fn the_man_pages_and_schemas_are_current() {
 
 #[test]
 fn help() {
-    let commands =
-        "'' new sync run check doctor diff verify attest env status audit prune remove restore lease 'lease acquire' init hook";
+    let commands = "'' new sync run check doctor diff verify attest env status audit prune remove restore lease 'lease acquire' init hook";
     let script = format!(
         "for command in {commands}; do echo \"\\$ ownenv $command --help\"; ownenv $command -h | sed '/^Global options/,$d'; done; ownenv -h | sed -n '/^Global options/,$p'"
     );

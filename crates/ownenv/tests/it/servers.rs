@@ -9,13 +9,13 @@ use serde_json::json;
 use crate::repository;
 
 /// Answers with the rate of the checkout that it was started in. Its address is a path, or a host and a port.
-const SERVER: &str = "import socket, sys
+const SERVER: &str = "import contextlib, socket, sys
 from rate import RATE
 where = sys.argv[1] if len(sys.argv) == 2 else (sys.argv[1], int(sys.argv[2]))
 family = socket.AF_UNIX if len(sys.argv) == 2 else socket.AF_INET6 if ':' in where[0] else socket.AF_INET
 server = socket.create_server(where, family=family)
 while True:
-    with server.accept()[0] as client:
+    with server.accept()[0] as client, contextlib.suppress(OSError):
         client.send(str(RATE).encode())
 ";
 /// Starts a server only if there is none, as an end-to-end suite does.
@@ -39,6 +39,7 @@ class Rate(unittest.TestCase):
                     server = subprocess.Popen([sys.executable, '-B', 'server.py', *ADDRESS])
                     self.addCleanup(server.wait)
                     self.addCleanup(server.kill)
+                self.assertIsNone(server.poll(), 'the server has ended')
                 time.sleep(0.02)
 ";
 const SUITE: &str = "python3 -B -m unittest";

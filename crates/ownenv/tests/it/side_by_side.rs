@@ -65,7 +65,7 @@ fn a_bad_template_is_named() {
 #[test]
 fn env_moves_each_shell_into_the_worktree() {
     let main = shop(SETTINGS);
-    let worktree = main.worktree_at("work", "../it's $(touch oops) \\ here").activated(&main);
+    let worktree = main.worktree_at("work", main.top.join("it's $(touch oops) \\ here")).activated(&main);
     worktree.write(PYTHON_BUG).is_falsely_green("pytest -q").must("ownenv sync");
     for (shell, line) in [
         ("bash", "eval \"$(ownenv env)\""),

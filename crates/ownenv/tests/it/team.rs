@@ -193,6 +193,7 @@ fn gitea_shows_the_counts_and_the_witness_once_it_has_the_commit() {
 #[test]
 fn github_and_gitlab_are_told_in_their_own_words() {
     let main = published(FILES);
+    main.git(&format!("remote set-url origin {}/remote.git", main.top.display()));
     let (worktree, mock) = (signed_up(&main).with("OWNENV_FORGE_TOKEN", "t"), Mock::start(|_| Reply::json(json!({}))));
     for (forge, start, key) in [("github", "/api/v3/repos/", "context"), ("gitlab", "/api/v4/projects/", "name")] {
         worktree.must(&format!(

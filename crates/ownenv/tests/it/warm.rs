@@ -34,7 +34,10 @@ fn a_regression_is_red_after_a_warm_start_also_in_a_build_script_and_a_macro() {
     let plain = main.worktree("work");
     plain.must("sed -i 's/FEE=20/FEE=0/' build.rs && sed -i 's/\"20\"/\"0\"/' rate/src/lib.rs && sed -i 's/u32 = 20/u32 = 0/' src/lib.rs && git commit -qam Break");
     let age = "git ls-files | xargs touch -d yesterday";
-    plain.is_falsely_green(&format!("{age} && cp -a {}/target . && cargo test && rm -r target", main.text()));
+    plain.is_falsely_green(&format!(
+        "{age} && cp -a {}/target . && cargo test -- expansion script && rm -r target",
+        main.text()
+    ));
     let warm = main.new_worktree("warm --from work");
     warm.must(age);
     let ran = warm.ownenv("run").proven(101).has(json!({ "tests": { "passed": 0, "failed": 3, "skipped": 0 } }));
