@@ -193,10 +193,10 @@ fn the_users_own_report_is_still_written_under_xdist() {
 #[test]
 fn an_old_failure_does_not_hide_a_new_one_in_silence() {
     let parts = "from shop.tax import RATE\n\ndef test_it(subtests):\n    for rate in (0, RATE):\n        with subtests.test():\n            assert rate == 20\n";
-    let local = test("os.environ['DATABASE']; open('.env'); assert RATE == 20");
+    let local = test("os.environ['DATABASE']; assert RATE == 20; open('never-there')");
     let main =
         shop(&[("tests/test_tax.py", parts), ("tests/test_local.py", &local), ("tests/test_fine.py", &test("pass"))]);
-    main.write(&[(".env", "")]).ownenv("diff --reuse-baseline").exited(0).has(json!({ "failing_differently": [] }));
+    main.ownenv("diff --reuse-baseline").exited(0).has(json!({ "failing_differently": [] }));
     let lists = json!({
         "regressions": ["tests/test_tax.py::test_it"],
         "failing_differently": ["tests/test_local.py::test_it"],
