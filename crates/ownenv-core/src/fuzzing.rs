@@ -2,20 +2,19 @@
 
 use std::sync::LazyLock;
 
-use ownenv_evidence::reports::{junit, libtest};
+use ownenv_evidence::reports::{go, junit, libtest};
 use ownenv_evidence::results::Results;
-use ownenv_git::program;
-use ownenv_project::{Worktree, preflight};
-
-use ownenv_git::Repo;
+use ownenv_git::{Repo, program};
+use ownenv_project::{Worktree, preflight, test_command};
 
 pub fn reports(bytes: &[u8]) {
     let _ = junit::parse(bytes, "::", &mut Results::default());
     libtest::parse(bytes, bytes).map(|results| results.counts());
+    go::parse(bytes).map(|results| results.counts());
 }
 
 /// A worktree in which each file is sound until its turn comes.
-const FILES: [(&str, &str); 18] = [
+const FILES: [(&str, &str); 30] = [
     ("ownenv.toml", ""),
     ("pyproject.toml", "[project]\nname = 'a'\ndependencies = ['b>=1']\n"),
     ("uv.lock", "[[package]]\nname = 'b'\nversion = '1'\n"),
@@ -34,6 +33,18 @@ const FILES: [(&str, &str); 18] = [
     ("npm/package.json", r#"{"dependencies": {"c": "1"}}"#),
     ("npm/package-lock.json", "{}"),
     ("Cargo.toml", ""),
+    ("tox.ini", "[testenv]\ndeps = pytest\ncommands = pytest {posargs}\n"),
+    ("hatch.toml", "[envs.default]\ndependencies = ['pytest']\n"),
+    ("go/go.mod", "module a\nreplace b => ../b\n"),
+    ("go/go.work", "use (\n.\n)\n"),
+    ("bun/package.json", r#"{"dependencies": {"c": "1"}}"#),
+    ("bun/bun.lock", r#"{"packages": {"c": ["c@1"]}}"#),
+    ("bun/node_modules/c/package.json", r#"{"version": "1"}"#),
+    ("conda/environment.yml", "dependencies:\n- python=3.12\n- pip:\n  - -e .\n"),
+    ("conda/.conda/conda-meta/history", ""),
+    ("pixi/pixi.toml", "[workspace]\n[dependencies]\npytest = '*'\n[tasks]\ntest = 'pytest'\n"),
+    ("pixi/pixi.lock", "version: 6\n"),
+    ("pixi/.pixi/envs/default/conda-meta/history", ""),
 ];
 
 pub fn files(bytes: &[u8]) {
@@ -51,7 +62,10 @@ pub fn files(bytes: &[u8]) {
     std::fs::write(checkout.root.join(name), content).unwrap();
     if let Ok(worktree) = Worktree::new(&REPO, checkout, &FILES.map(|(name, _)| name.into())) {
         preflight::findings(&worktree, &worktree.projects.iter().collect::<Vec<_>>());
-        worktree.projects.iter().for_each(|project| _ = project.ecosystem().modified_files(&worktree, project));
+        for project in &worktree.projects {
+            let _ = project.ecosystem().modified_files(&worktree, project);
+            let _ = test_command::choose_in(&worktree, project.dir());
+        }
     }
     std::fs::write(checkout.root.join(name), sound).unwrap();
 }

@@ -79,6 +79,9 @@ pub fn measure(context: &RunContext, outcome: Outcome, side: &str) -> Result<Mea
         ((Verdict::Leak, _), ..) => Err(Stop::Leak(outcome.evidence.leaks)),
         _ if !outcome.evidence.stale.is_empty() => Err(Stop::Stale(outcome.evidence.stale)),
         (_, Status::Signalled(signal), _) => unproven(&format!("the command was killed by signal {signal}")),
+        (_, Status::Exited(code @ 1..), None) => unproven(&format!(
+            "the command exited {code}, and no test runner reported; if it ran one that ownenv does not know, give --junit"
+        )),
         (_, _, None) => unproven("no test runner reported; for one that ownenv does not know, give --junit"),
         (_, _, Some(Results { defect: Some(defect), .. })) => unproven(defect),
         (_, _, Some(results)) if !results.counts().is_some_and(ran) => unproven("no test was collected"),

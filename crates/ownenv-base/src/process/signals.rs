@@ -1,7 +1,7 @@
 //! What ownenv's parent may have done to its signals. A child inherits those that are ignored or blocked.
 
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, LazyLock, Once};
+use std::sync::{Arc, Once};
 
 use nix::sys::signal::{SigSet, Signal};
 use signal_hook::consts::SIGCHLD;
@@ -9,8 +9,9 @@ use signal_hook::consts::SIGCHLD;
 /// Whether this process was told to ignore a signal.
 #[cfg(target_os = "linux")]
 pub(super) fn is_ignored(signal: i32) -> bool {
-    static IGNORED: LazyLock<u64> =
-        LazyLock::new(|| procfs::process::Process::myself().and_then(|me| me.stat()).map_or(0, |stat| stat.sigignore));
+    static IGNORED: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| {
+        procfs::process::Process::myself().and_then(|me| me.stat()).map_or(0, |stat| stat.sigignore)
+    });
     *IGNORED >> (signal - 1) & 1 == 1
 }
 

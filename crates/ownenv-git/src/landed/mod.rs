@@ -2,6 +2,8 @@
 //!
 //! `git branch --merged` misses squashes and rebases, and calls a fresh branch merged. Patch ids miss a third of them.
 
+mod advance;
+mod commits;
 mod content;
 mod origins;
 mod prover;

@@ -8,9 +8,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::checkout::Checkout;
-use crate::landed::content;
 use crate::landed::origins::Origins;
 use crate::landed::replay::Replayer;
+use crate::landed::{advance, content};
 use crate::program;
 use crate::repo::Repo;
 
@@ -32,6 +32,9 @@ pub enum Proof {
 #[derive(Default, Serialize, Deserialize)]
 struct Answers {
     answers: BTreeMap<String, bool>,
+    /// The tips that were last asked about.
+    #[serde(default)]
+    tips: Vec<CommitId>,
 }
 
 /// Proves that heads have landed in some tips. It writes its cache when it is dropped.
@@ -47,7 +50,37 @@ impl<'a> Prover<'a> {
     /// `tips` are those of the base branches.
     pub fn new(repo: &'a Repo, tips: Vec<CommitId>) -> Self {
         let earlier = repo.store.read(CACHE).ok().flatten().unwrap_or_default();
-        Self { repo, tips, replayer: Replayer::default(), earlier, asked: Mutex::default() }
+        let asked = Mutex::new(Answers { tips: tips.clone(), ..Answers::default() });
+        let prover = Self { repo, tips, replayer: Replayer::default(), earlier, asked };
+        for new in prover.tips.iter().filter(|tip| !prover.earlier.tips.contains(tip)) {
+            // This only saves time. Whatever is not carried over is put to git.
+            if let Err(error) = prover.carry_over(new) {
+                log::debug!("no answers are carried over to {new}: {error}");
+            }
+        }
+        prover
+    }
+
+    /// Takes the answers at an earlier tip for answers at `new`, for the heads that nothing in between affects.
+    fn carry_over(&self, new: &CommitId) -> Result<()> {
+        let Some(old) = self.earlier.tips.iter().find(|old| self.is_ancestor(old, new).unwrap_or(false)) else {
+            return Ok(());
+        };
+        let earlier =
+            |kind: &str, head: &CommitId| self.earlier.answers.get(&store::digest([kind, head, old])).copied();
+        let heads = self.repo.checkouts.iter().filter_map(|checkout| self.repo.head(checkout).ok()?.commit);
+        let heads: Vec<_> = heads.filter(|head| earlier("ancestor", head).is_some()).collect();
+        if heads.is_empty() {
+            return Ok(());
+        }
+        for head in advance::unaffected(self.repo, &heads, old, new)? {
+            for kind in ["ancestor", "content", "side"] {
+                if let Some(answer) = earlier(kind, head) {
+                    self.remember(&[kind, head, new], || Ok(answer))?;
+                }
+            }
+        }
+        Ok(())
     }
 
     fn remember(&self, question: &[&str], answer: impl FnOnce() -> Result<bool>) -> Result<bool> {

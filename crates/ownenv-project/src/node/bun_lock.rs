@@ -28,8 +28,11 @@ impl BunLock {
     /// `None` if the project in `dir` has no such file.
     pub(super) fn read(dir: &Path) -> Result<Option<Self>> {
         let file = dir.join("bun.lock");
-        let parse =
-            |content: String| serde_json_lenient::from_str(&content).map_err(|error| Error::invalid(&file, error));
+        // By way of a `Value`, since the parser allows Bun's trailing commas only in what it keeps.
+        let parse = |content: String| {
+            let value: Value = serde_json_lenient::from_str(&content).map_err(|error| Error::invalid(&file, error))?;
+            serde_json::from_value(value).map_err(|error| Error::invalid(&file, error))
+        };
         text::read(&file, text::LOCK_LIMIT)?.map(parse).transpose()
     }
 
@@ -46,4 +49,12 @@ impl BunLock {
     pub(super) fn has(&self, name: &str) -> bool {
         self.packages.contains_key(name)
     }
+}
+
+#[test]
+fn a_table_that_is_of_no_interest_may_end_in_a_comma() {
+    let dir = tempfile::tempdir().unwrap();
+    let content = r#"{"workspaces": {"": {"peerDependencies": {"a": "1",},},}, "packages": {"a": ["a@1.0.0"],},}"#;
+    fs_err::write(dir.path().join("bun.lock"), content).unwrap();
+    assert_eq!(BunLock::read(dir.path()).unwrap().unwrap().packages().collect::<Vec<_>>(), [("a", "a", "1.0.0")]);
 }

@@ -90,7 +90,8 @@ static CONVENTIONS: Conventions = Conventions {
             "npm_config_script_shell",
         ],
     },
-    hooks: embed_hooks!["node":
+    // Node measures no coverage under `node_modules`. These hooks would otherwise pull a total below its threshold.
+    hooks: embed_hooks!["node_modules/ownenv":
         "package.json",
         "preload.cjs",
         "report.cjs",

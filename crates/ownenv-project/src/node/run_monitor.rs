@@ -31,13 +31,18 @@ impl<'a> NodeMonitor<'a> {
 
 impl Monitor for NodeMonitor<'_> {
     fn load_hooks(&self, variables: &mut Variables, _: bool) {
-        let escaped =
-            self.run.hooks.join("node/preload.cjs").to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
+        let escaped = self
+            .run
+            .hooks
+            .join("node_modules/ownenv/preload.cjs")
+            .to_string_lossy()
+            .replace('\\', "\\\\")
+            .replace('"', "\\\"");
         monitor::prepend(variables, "NODE_OPTIONS", format!("--require \"{escaped}\"").into(), " ");
         task_runners::switch_replays_off(variables);
         // Bun loads no hook of Node's, so a script stands in front of it.
         if self.run.projects_of(builds::LANGUAGE).next().is_some() && process::which("bun", variables).is_some() {
-            process::prepend_to_path(variables, &self.run.hooks.join("node/bin"));
+            process::prepend_to_path(variables, &self.run.hooks.join("node_modules/ownenv/bin"));
         }
     }
 

@@ -9,7 +9,7 @@ use crate::{repository, shop};
 /// ownenv without sockets or other processes' memory, and with git's directory and the home read-only.
 fn sandboxed(dir: &Dir, arguments: &str) -> Ran {
     let read_only = r#"for dir in "$HOME" "$UV_CACHE_DIR" "$(git rev-parse --git-common-dir)"; do mount --bind -o ro "$dir" "$dir" || exit; done"#;
-    let script = format!("{read_only}; exec python3 {} ownenv --json {arguments}", helper("sandboxed.py"));
+    let script = format!("{read_only}; exec python3 {} sockets ownenv --json {arguments}", helper("without.py"));
     dir.at(&dir.top).write(&[("tmp/.keep", "")]);
     dir.with("TMPDIR", dir.top.join("tmp")).exec(&["unshare", "--map-root-user", "--mount", "sh", "-c", &script], "")
 }

@@ -169,3 +169,24 @@ fn a_merged_pull_request_covers_nothing_else() {
         ],
     );
 }
+
+#[test]
+fn what_was_known_before_the_base_moved_gives_the_same_answers_as_asking_afresh() {
+    for (before, after, proof) in [
+        ("add a", "main add b", None),
+        ("add a", "main add b; squash", Some("content")),
+        ("add a", "merge", Some("ancestor")),
+        ("save nothing", "merge", Some("ancestor")),
+        ("add a; squash", "main add b", Some("content")),
+        ("add a; merge", "main add b", Some("ancestor")),
+        ("add a; main add c; git merge -q --no-edit main", "squash", Some("content")),
+        ("add a; squash", "main git reset -q --hard HEAD^; main add b", None),
+    ] {
+        let main = repository(&[]);
+        let worktree = main.worktree("work");
+        worktree.must(&format!("{WORDS}{before}"));
+        main.audited(&worktree);
+        worktree.must(&format!("{WORDS}{after}"));
+        assert_eq!(main.audited(&worktree)["landed_by"], Value::from(proof), "{before}, then {after}");
+    }
+}

@@ -63,7 +63,7 @@ fn an_import_that_opens_only_relocated_bytecode_is_seen() {
         scripted("python3 -X pycache_prefix=$HOME/bytecode -c \"import sys; sys.path[0] = '$1'; import rate\"");
     main.write(&[("rate.py", "")]);
     worktree.write(&[("rate.py", "")]).is_falsely_green("sh test.sh $MAIN && sh test.sh $PWD");
-    for witness in ["kernel", "runtime"] {
+    for witness in crate::WITNESSES {
         worktree.ownenv(&format!("run --witness {witness} sh test.sh $MAIN")).found(99, "foreign_read");
         worktree.ownenv(&format!("run --witness {witness} sh test.sh $PWD")).proven(0);
     }

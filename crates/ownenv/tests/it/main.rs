@@ -42,6 +42,12 @@ mod witness;
 use ownenv_testkit::projects::{PYTHON, UV_SYNC};
 use ownenv_testkit::{Dir, Files};
 
+/// The witnesses that this build has.
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
+const WITNESSES: [&str; 2] = ["kernel", "runtime"];
+#[cfg(not(all(target_os = "linux", not(feature = "portable"))))]
+const WITNESSES: [&str; 1] = ["runtime"];
+
 /// A new sandbox, and in it a primary checkout that has committed these files.
 fn repository(files: Files) -> Dir {
     Dir::repository(env!("CARGO_BIN_EXE_ownenv"), files).with_shared_caches()

@@ -153,3 +153,19 @@ fn a_command_without_a_report_is_unproven() {
     let main = reporting_junit();
     main.ownenv("diff cat app.txt").exited(97).says("--junit");
 }
+
+#[test]
+fn ownenvs_hooks_do_not_count_against_a_coverage_threshold() {
+    let python = repository(&[
+        ("requirements-dev.txt", "pytest\npytest-cov\n"),
+        ("test_a.py", "def test_a():\n    pass\n"),
+        (".gitignore", ".venv\n.coverage\n__pycache__\n"),
+    ]);
+    python.ownenv("sync").exited(0);
+    let node = repository(&[("a.test.js", "require('node:test')('a', () => {});")]);
+    for witness in crate::WITNESSES {
+        python.ownenv(&format!("run --witness {witness} pytest --cov --cov-fail-under=100")).proven(0);
+        let options = "--experimental-test-coverage --test-coverage-exclude=none --test-coverage-branches=100";
+        node.ownenv(&format!("run --witness {witness} node --test {options}")).proven(0);
+    }
+}

@@ -81,7 +81,7 @@ fn a_server_of_another_checkout_is_a_leak_at_any_local_address() {
     {
         let (server, worktree) = (serve(&main, &address), worktree.with("ADDRESS", &address));
         worktree.is_falsely_green(SUITE);
-        for witness in ["kernel", "runtime"] {
+        for witness in crate::WITNESSES {
             let ran = worktree.ownenv(&format!("run --witness {witness} {SUITE}")).found(99, "foreign_server");
             ran.says(&format!("process {}", server.0.id())).says(address.rsplit(' ').next().unwrap()).says(main.text());
         }

@@ -23,7 +23,7 @@ fn both_witnesses_see_an_import_from_another_checkout_in_any_child() {
         "subprocess.run([sys.executable, '-I', '-c', code], check=True)",
         "subprocess.run([sys.executable, '-c', code], env={}, check=True)",
     ] {
-        for witness in ["kernel", "runtime"] {
+        for witness in crate::WITNESSES {
             let run = format!("run --witness {witness} pytest");
             worktree.write(&[("tests/test_tax.py", &importing(main.text(), how))]).is_falsely_green(".venv/bin/pytest");
             worktree
@@ -143,7 +143,7 @@ fn work_that_was_not_seen_is_unproven() {
 fn a_kernel_that_refuses_the_filter_leaves_the_runtime_witness() {
     let worktree = shop(&[]);
     let run =
-        |arguments: &str| worktree.sh(&format!("python3 {} ownenv --json {arguments}", helper("without_seccomp.py")));
+        |arguments: &str| worktree.sh(&format!("python3 {} seccomp ownenv --json {arguments}", helper("without.py")));
     run("run").proven(0).has(json!({ "witness": "runtime" }));
     run("run --witness kernel").exited(97).has(json!({ "witness": "none" })).says("refused the seccomp filter");
     run("doctor").has(json!({ "witness": "runtime" }));

@@ -13,6 +13,21 @@ RUN = ""
 RUNNERS = {"_pytest.config": "pytest_report", "unittest.runner": "unittest_report"}
 # The tools that start a runner in an environment of their own.
 LAUNCHERS = {"tox", "nox", "hatch"}
+HERE = os.path.dirname(__file__)
+# coverage.py measures no file whose name starts with "<". These hooks would otherwise pull a project's total below
+# its threshold.
+__file__ = "<ownenv>/__init__.py"
+
+
+def load(name: str) -> "Any":
+    """Import one of our modules, under a file name that coverage.py does not measure."""
+    full_name = "_ownenv." + name
+    if full_name not in sys.modules:
+        module = sys.modules[full_name] = globals()[name] = type(sys)(full_name)
+        module.__file__ = "<ownenv>/" + name + ".py"
+        loader: Any = type(globals()["__loader__"])
+        loader(full_name, os.path.join(HERE, name + ".py")).exec_module(module)
+    return sys.modules[full_name]
 
 
 def note(kind: bytes, path: "str | bytes") -> None:
@@ -43,13 +58,11 @@ class AfterImport:
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
         if name in LAUNCHERS:
             LAUNCHERS.clear()
-            from . import launchers
-
-            launchers.pass_hooks_on()
+            load("launchers").pass_hooks_on()
         reporter = RUNNERS.pop(name, None)
         if reporter is None:
             return None
-        from importlib import import_module, machinery
+        from importlib import machinery
 
         spec: Any = machinery.PathFinder.find_spec(name, path)
         if spec is None or not isinstance(spec.loader, machinery.SourceFileLoader):
@@ -58,7 +71,8 @@ class AfterImport:
 
         def exec_module(module: "Any") -> None:
             execute(module)
-            import_module("_ownenv." + reporter).attach(module)
+            load("report")
+            load(reporter).attach(module)
 
         spec.loader.__dict__["exec_module"] = exec_module
         return spec
@@ -72,6 +86,4 @@ def start(run: str) -> None:
     if "OWNENV_RUN" in os.environ:
         sys.meta_path.insert(0, AfterImport())
     if os.path.exists(os.path.join(run, "witness")):
-        from . import witness
-
-        witness.watch()
+        load("witness").watch()

@@ -3,13 +3,13 @@
 import os
 import sys
 
-from . import RUN
+from _ownenv import HERE, RUN
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-CODE = os.path.dirname(os.path.dirname(__file__))
+CODE = os.path.dirname(HERE)
 
 
 def pass_hooks_on() -> None:

@@ -4,8 +4,7 @@ import os
 from typing import Any, List, Set
 
 import _ownenv
-
-from . import report
+from _ownenv import report
 
 
 def attach(config_module: Any) -> None:

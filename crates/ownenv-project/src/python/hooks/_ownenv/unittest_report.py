@@ -3,7 +3,7 @@
 import os
 from typing import Any, Iterator, Set
 
-from . import report
+from _ownenv import report
 
 STATES = {
     "addSuccess": "passed",

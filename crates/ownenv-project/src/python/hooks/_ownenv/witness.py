@@ -3,7 +3,7 @@
 import os
 import sys
 
-from . import RUN, note
+from _ownenv import RUN, note
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
