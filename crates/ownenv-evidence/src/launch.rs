@@ -89,7 +89,13 @@ impl Launch<'_> {
 
         let copies = streams.finish()?;
         hooks.replay(&mut |event| observer.see_hook_event(event))?;
-        let tail = copies.iter().flatten().map(streams::tail).collect::<io::Result<Vec<_>>>()?.join("\n").trim().into();
+        let tail = match &copies {
+            Some([stdout, stderr]) => {
+                let stdout = streams::tail(stdout, plan.translate.map(|make| make()))?;
+                format!("{stdout}\n{}", streams::tail(stderr, None)?).trim().into()
+            }
+            None => String::new(),
+        };
         let results = (plan.read)(copies);
         let test_processes = results.iter().flat_map(|results| results.processes.clone()).collect();
         let evidence = observer.finish(test_processes, !witness.needs_hooks());

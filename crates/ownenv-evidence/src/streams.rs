@@ -77,11 +77,15 @@ impl Streams {
     }
 }
 
-/// The last lines of a copy, which is left at its start.
-pub(crate) fn tail(mut file: &File) -> io::Result<String> {
+/// The last lines of a copy, which is left at its start. `translate` makes them readable.
+pub(crate) fn tail(mut file: &File, translate: Option<Translate>) -> io::Result<String> {
     let mut end = Vec::new();
-    file.seek(io::SeekFrom::Start(file.metadata()?.len().saturating_sub(4096)))?;
+    let start = file.seek(io::SeekFrom::Start(file.metadata()?.len().saturating_sub(4096)))?;
     file.take(4096).read_to_end(&mut end)?;
     file.rewind()?;
+    if let Some(mut translate) = translate {
+        let half_a_line = if start == 0 { 0 } else { end.iter().take_while(|byte| **byte != b'\n').count() };
+        end = translate(&end[half_a_line..]);
+    }
     Ok(text::tail(&end, 15))
 }

@@ -36,6 +36,11 @@ pub trait PackageManager: Sync {
         Ok(Vec::new())
     }
 
+    /// The file that says what it installs, where that need not be the project's manifest.
+    fn dependency_file(&self, _project: &Project) -> Option<PathBuf> {
+        None
+    }
+
     /// Whether [`Self::install`] could start.
     fn is_available(&self, variables: &Variables) -> bool {
         process::which(self.name(), variables).is_some()

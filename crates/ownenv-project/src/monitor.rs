@@ -8,6 +8,7 @@ use ownenv_base::process::Variables;
 use ownenv_base::{Finding, paths};
 use ownenv_witness::Exec;
 
+use crate::edits;
 use crate::project::Project;
 use crate::worktree::Worktree;
 
@@ -57,12 +58,14 @@ impl<'a> MonitoredRun<'a> {
     }
 
     /// Whether a program lies outside the worktree's environments. A tool may bring an environment of its own, and a
-    /// test may make one: neither counts.
+    /// test may make one: neither counts. Nor does a script that the run wrote, as Yarn does for each tool. What that
+    /// script starts is judged in its turn.
     pub fn is_outside(&self, program: &Path) -> bool {
         let home = program.parent().and_then(Path::parent).unwrap_or(program);
         !self.worktree.owns_program(self.projects, program)
             && !ownenv_git::is_tool_storage(home, &self.worktree.checkout.root)
             && !self.has_made(home)
+            && edits::written_at(program) < Some(self.started)
     }
 }
 

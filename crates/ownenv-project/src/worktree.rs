@@ -68,7 +68,10 @@ impl<'a> Worktree<'a> {
     pub fn after_failed_install(&self, project: &Project) -> Remedy {
         let sync = Remedy::sync(&self.checkout.root);
         match self.failed_install(project) {
-            Some(failed) if failed.is_repeated => Remedy::edit(&project.manifest.file).then(sync),
+            Some(failed) if failed.is_repeated => {
+                let file = project.manager().dependency_file(project).unwrap_or(project.manifest.file.clone());
+                Remedy::edit(&file).then(sync)
+            }
             _ => sync,
         }
     }

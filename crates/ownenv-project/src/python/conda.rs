@@ -43,6 +43,10 @@ impl PackageManager for Conda {
         by_hand.into_iter().find(|prefix| conda_prefix::is_one(prefix)).unwrap_or(dir.join(".conda"))
     }
 
+    fn dependency_file(&self, project: &Project) -> Option<PathBuf> {
+        Some(EnvironmentFile::read(project.dir()).ok()??.path)
+    }
+
     fn is_available(&self, variables: &Variables) -> bool {
         program(variables).is_some()
     }
@@ -61,12 +65,8 @@ impl PackageManager for Conda {
         let file = EnvironmentFile::read(job.project.dir())?.ok_or_else(|| Error::usage("environment.yml is gone"))?;
         if !conda_prefix::is_one(prefix) {
             let program = program(job.variables).ok_or_else(|| self.not_installed())?;
-            let create = job
-                .command(program)
-                .args(["env", "create", "--quiet", "--prefix"])
-                .arg(prefix)
-                .arg("--file")
-                .arg(&file.path);
+            let create =
+                job.command(program).args(["env", "create", "--prefix"]).arg(prefix).arg("--file").arg(&file.path);
             job.run(create.env("CONDA_ALWAYS_YES", "true").env("MAMBA_ALWAYS_YES", "true"))?;
             fs_err::write(prefix.join(".gitignore"), "*\n")?;
             fs_err::write(prefix.join("conda-meta").join(BUILT_FROM), file.digest())?;

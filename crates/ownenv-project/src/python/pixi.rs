@@ -43,6 +43,10 @@ impl PackageManager for Pixi {
         Some([&["pixi", "run"], environment, &[task]].concat().into_iter().map(Into::into).collect())
     }
 
+    fn dependency_file(&self, project: &Project) -> Option<PathBuf> {
+        Some(PixiManifest::read(project.dir()).ok()??.file)
+    }
+
     fn install(&self, job: &Install) -> Result<()> {
         let install = job.command("pixi").args(["install", "--environment", paths::name(&job.project.environment)]);
         job.run(install.args(job.frozen.then_some("--frozen")))?;

@@ -11,7 +11,7 @@ use crate::toml_view::Toml;
 const TEST_TASKS: [&str; 2] = ["test", "tests"];
 
 pub(super) struct PixiManifest {
-    file: PathBuf,
+    pub(super) file: PathBuf,
     settings: toml::Value,
 }
 

@@ -194,6 +194,13 @@ fn yarn_berry_with_a_borrowed_node_modules() {
 }
 
 #[test]
+fn the_wrappers_that_yarn_berry_writes_for_its_tools_are_no_leak() {
+    let main =
+        yarn_berry("node-modules").provisioned("yarn add --dev semver@7 && npm pkg set scripts.test='semver 1.0.0'");
+    main.new_worktree("work").ownenv("run").proven(0);
+}
+
+#[test]
 fn yarn_pnp_without_an_install_is_refused() {
     let main = yarn_berry("pnp");
     main.new_worktree("twin").follows_its_sources(NODE_BUG, 1);
