@@ -1,7 +1,6 @@
 //! The content of a worktree: every tracked or untracked file that is not ignored. git's index plays no part.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -9,11 +8,13 @@ use ownenv_base::store::{self, Store};
 use ownenv_base::{Result, paths, threads};
 use ownenv_git::files;
 use rayon::prelude::*;
+use rustix::fs::FileType;
 use serde::{Deserialize, Serialize};
 
-/// Fewer files than this are read more quickly than threads are started.
-const PARALLEL_FROM: usize = 1000;
-const SECOND: i64 = 1_000_000_000;
+use crate::folder::{Folder, Meta, SECOND};
+
+/// How many files one thread takes at a time. Fewer are read more quickly than threads are started.
+const BATCH: usize = 1000;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Content {
@@ -48,65 +49,47 @@ impl Content {
     /// `names` are sorted. A file that `earlier` has with the same stamp is not read again.
     pub(crate) fn take(root: &Path, names: &[PathBuf], earlier: &Self) -> Result<Self> {
         let taken_at = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as i64);
-        let look = |name: &PathBuf| earlier.look(root, name);
-        let found: Vec<Vec<File>> = match names.len() < PARALLEL_FROM {
-            true => names.iter().map(look).collect::<Result<_>>()?,
-            false => {
-                threads::prepare_pool();
-                names.par_iter().map(look).collect::<Result<_>>()?
-            }
+        let look = |names: &[PathBuf]| earlier.look_at_all(root, names);
+        let mut files = if names.len() <= BATCH {
+            look(names)?
+        } else {
+            threads::prepare_pool();
+            let batches = names.par_chunks(BATCH).map(look).collect::<Result<Vec<_>>>()?;
+            let mut files = Vec::with_capacity(names.len());
+            batches.into_iter().for_each(|batch| files.extend(batch));
+            files
         };
-        let mut files: Vec<_> = found.into_iter().flatten().collect();
         files.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(Self { files, taken_at })
     }
 
-    fn look(&self, root: &Path, name: &Path) -> Result<Vec<File>> {
-        let path = root.join(name);
-        let meta = match fs_err::symlink_metadata(&path) {
-            Err(error) if paths::is_absence(&error) => return Ok(Vec::new()),
-            meta => meta?,
-        };
-        if meta.is_dir() {
-            // A submodule or a nested repository counts with its own files. Another worktree is no part of this one.
-            let is_worktree = || {
-                std::fs::read(path.join(".git")).is_ok_and(|link| {
-                    paths::from_bytes(link.trim_ascii_end()).parent().is_some_and(|dir| dir.ends_with("worktrees"))
-                })
-            };
-            let inner = if path.join(".git").exists() && !is_worktree() { files::visible(&path)? } else { Vec::new() };
-            return Ok(inner
-                .iter()
-                .map(|file| self.look(root, &name.join(file)))
-                .collect::<Result<Vec<_>>>()?
-                .concat());
-        }
-        let name = name.as_os_str().as_encoded_bytes().to_vec();
-        let stamp =
-            Stamp { inode: meta.ino(), size: meta.len(), changed_at: meta.ctime() * SECOND + meta.ctime_nsec() };
-        // A second edit within one tick of the file system's clock would leave the stamp as it is.
-        let tick = if meta.ctime_nsec() == 0 { 2 * SECOND } else { SECOND / 50 };
-        let known = self.get(&name).filter(|file| file.stamp == stamp && stamp.changed_at + tick < self.taken_at);
-        let hash = match known {
-            Some(file) => file.hash,
-            None => {
-                let mut hasher = blake3::Hasher::new();
-                if meta.is_symlink() {
-                    hasher.update(fs_err::read_link(&path)?.as_os_str().as_encoded_bytes());
-                } else if meta.is_file() {
-                    std::io::copy(&mut fs_err::File::open(&path)?, &mut hasher)?;
-                }
-                *hasher.finalize().as_bytes().first_chunk().expect("a hash has 32 bytes")
+    fn look_at_all(&self, root: &Path, names: &[PathBuf]) -> Result<Vec<File>> {
+        let (mut files, mut folder) = (Vec::with_capacity(names.len()), Folder::new(root));
+        let first = names.first().map_or(&[][..], |name| name.as_os_str().as_encoded_bytes());
+        let mut known = self.files[self.files.partition_point(|file| file.name.as_slice() < first)..].iter().peekable();
+        for name in names {
+            let Some(meta) = folder.stat(name)? else { continue };
+            if meta.kind == FileType::Directory {
+                files.extend(self.look_at_all(root, &files_within(root, name)?)?);
+                continue;
             }
+            let bytes = name.as_os_str().as_encoded_bytes();
+            while known.next_if(|file| file.name.as_slice() < bytes).is_some() {}
+            files.push(self.look(root, name, &meta, known.next_if(|file| file.name == bytes))?);
+        }
+        Ok(files)
+    }
+
+    fn look(&self, root: &Path, name: &Path, meta: &Meta, known: Option<&File>) -> Result<File> {
+        let stamp = Stamp { inode: meta.inode, size: meta.size, changed_at: meta.changed_at };
+        // A second edit within one tick of the file system's clock would leave the stamp as it is.
+        let tick = if stamp.changed_at % SECOND == 0 { 2 * SECOND } else { SECOND / 50 };
+        let hash = match known.filter(|file| file.stamp == stamp && stamp.changed_at + tick < self.taken_at) {
+            Some(file) => file.hash,
+            None => hash(&root.join(name), meta.kind)?,
         };
-        Ok(vec![File {
-            name,
-            mode: meta.mode(),
-            hash,
-            stamp,
-            written_at: meta.mtime().saturating_mul(SECOND).saturating_add(meta.mtime_nsec()),
-            names: meta.nlink(),
-        }])
+        let name = name.as_os_str().as_encoded_bytes().to_vec();
+        Ok(File { name, mode: meta.mode, hash, stamp, written_at: meta.written_at, names: meta.names })
     }
 
     fn get(&self, name: &[u8]) -> Option<&File> {
@@ -129,6 +112,9 @@ impl Content {
     /// The files that were changed since `earlier`, also those where the change was undone. Giving a file a second name is
     /// no change: `linked` are the files that are known to have got one for a while.
     pub(crate) fn touched_since(&self, earlier: &Self, linked: &HashSet<PathBuf>) -> Vec<PathBuf> {
+        if self.files == earlier.files {
+            return Vec::new();
+        }
         let is_touched = |file: &&File| {
             earlier.get(&file.name).is_some_and(|old| {
                 let is_linked = old.names != file.names || linked.contains(paths::from_bytes(&file.name));
@@ -171,6 +157,28 @@ impl Content {
         self.files.iter().map(kept).ne(earlier.files.iter().map(kept))
             || self.files.iter().any(|file| file.stamp.changed_at + 2 * SECOND >= earlier.taken_at)
     }
+}
+
+/// A submodule or a nested repository counts with its own files. Another worktree is no part of this one.
+fn files_within(root: &Path, name: &Path) -> Result<Vec<PathBuf>> {
+    let dir = root.join(name);
+    let is_worktree = std::fs::read(dir.join(".git")).is_ok_and(|link| {
+        paths::from_bytes(link.trim_ascii_end()).parent().is_some_and(|dir| dir.ends_with("worktrees"))
+    });
+    if !dir.join(".git").exists() || is_worktree {
+        return Ok(Vec::new());
+    }
+    Ok(files::visible(&dir)?.iter().map(|file| name.join(file)).collect())
+}
+
+fn hash(path: &Path, kind: FileType) -> Result<[u8; 16]> {
+    let mut hasher = blake3::Hasher::new();
+    match kind {
+        FileType::Symlink => _ = hasher.update(fs_err::read_link(path)?.as_os_str().as_encoded_bytes()),
+        FileType::RegularFile => _ = std::io::copy(&mut fs_err::File::open(path)?, &mut hasher)?,
+        _ => {}
+    }
+    Ok(*hasher.finalize().as_bytes().first_chunk().expect("a hash has 32 bytes"))
 }
 
 #[cfg(test)]

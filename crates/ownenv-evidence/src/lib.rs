@@ -10,6 +10,7 @@ mod content;
 mod context;
 pub mod diff_verdict;
 pub mod fairness;
+mod folder;
 mod foreign_files;
 mod hand_over;
 mod hooks;

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use ownenv_base::paths::{self, Exact};
 use ownenv_base::process::Status;
 use ownenv_base::store::{self, Store};
-use ownenv_base::{CommitId, Result, text};
+use ownenv_base::{CommitId, Result, text, threads};
 use ownenv_git::files;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -154,7 +154,7 @@ impl<'a> Pending<'a> {
             return Ok(Some(objection));
         }
         let (context, own_files) = (self.keys.0, &outcome.evidence.own_files);
-        let after = Content::take(context.root(), &files::visible(context.root())?, &self.content)?;
+        let after = self.content_now()?;
         let edits = after.touched_since(&self.content, &own_files.linked);
         let edits: Vec<_> = edits.iter().chain(&own_files.disturbed).map(|file| file.display().to_string()).collect();
         if !edits.is_empty() {
@@ -181,6 +181,19 @@ impl<'a> Pending<'a> {
         let [file, _] = self.keys.files(&receipt.tree, &self.environment);
         receipt_files::write(store, &file, &Stored { passing: true, receipt, dependencies: Some(dependencies) })?;
         Ok(None)
+    }
+
+    /// Most runs add no file. So the files from before are looked at while the worktree is still being listed.
+    fn content_now(&self) -> Result<Content> {
+        let RunContext { files: before, .. } = self.keys.0;
+        let (root, content) = (self.keys.0.root(), &self.content);
+        let (same, now) = threads::side_by_side(|| Content::take(root, before, content), || files::visible(root));
+        let now = now?;
+        if now.iter().map(|name| name.as_os_str()).eq(before.iter().map(|name| name.as_os_str())) {
+            same
+        } else {
+            Content::take(root, &now, content)
+        }
     }
 
     /// Revokes the receipt of this run if it was red, and otherwise records nothing.

@@ -1,5 +1,6 @@
 //! One worktree, and how the worktrees of a repository are found.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use ownenv_base::process::Cmd;
@@ -106,9 +107,17 @@ pub(crate) fn list(common_dir: &Path, layout: &Layout, current: Option<&Checkout
         _ => None,
     };
     let primary = primary_root.map(|root| Checkout { root, git_dir: common_dir.into(), is_primary: true });
+    // Most worktrees share a parent directory, whose links are then resolved only once.
+    let mut parents = HashMap::new();
+    let mut resolve = |root: &Path| match (root.parent(), root.file_name()) {
+        (Some(parent), Some(name)) if !root.is_symlink() => {
+            parents.entry(parent.to_path_buf()).or_insert_with(|| paths::resolve(parent)).join(name)
+        }
+        _ => paths::resolve(root),
+    };
     let checkout_of = |git_dir: PathBuf| {
         let dot_git = layout::path_in(&git_dir.join("gitdir"))?;
-        Some(Checkout { root: paths::resolve(dot_git.parent()?), git_dir, is_primary: false })
+        Some(Checkout { root: resolve(dot_git.parent()?), git_dir, is_primary: false })
     };
     let mut linked: Vec<_> =
         paths::children(&common_dir.join("worktrees"))?.into_iter().filter_map(checkout_of).collect();

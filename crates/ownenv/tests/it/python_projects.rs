@@ -33,7 +33,12 @@ fn a_conda_project_gets_an_environment_of_its_own() {
 }
 
 #[test]
-fn a_failed_conda_install_says_why_and_leads_to_the_environment_file() { let file = "channels: [conda-forge]\ndependencies:\n  - python=0.1\n"; let main = repository(&[FLAT, &[("environment.yml", file)]].concat()); main.ownenv("sync").found(1, "env_incomplete").says("Could not solve"); main.ownenv("sync").found(1, "env_incomplete").says("environment.yml && ownenv sync"); }
+fn a_failed_conda_install_says_why_and_leads_to_the_environment_file() {
+    let file = "channels: [conda-forge]\ndependencies:\n  - python=0.1\n";
+    let main = repository(&[FLAT, &[("environment.yml", file)]].concat());
+    main.ownenv("sync").found(1, "env_incomplete").says("Could not solve");
+    main.ownenv("sync").found(1, "env_incomplete").says("environment.yml && ownenv sync");
+}
 
 #[test]
 fn a_linked_pixi_directory_is_replaced_and_never_emptied() {
