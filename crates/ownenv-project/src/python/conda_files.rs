@@ -26,7 +26,7 @@ impl EnvironmentFile {
             return Ok(None);
         };
         let content = text::read(&path, text::SETTINGS_LIMIT)?.unwrap_or_default();
-        if !content.lines().any(|line| line.starts_with("dependencies")) {
+        if !content.split(['\n', '\r']).any(|line| line.starts_with("dependencies")) {
             return Ok(None);
         }
         let document = yaml::parse(&path, &content)?;

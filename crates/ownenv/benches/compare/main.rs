@@ -31,7 +31,9 @@ const GROUPS: [(&str, fn()); 17] = [
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    println!("| work | against | ownenv | other | ratio | memory |\n| --- | --- | --- | --- | --- | --- |");
+    println!(
+        "| work | against | ownenv | other | ratio | memory | rounds |\n| --- | --- | --- | --- | --- | --- | --- |"
+    );
     // `scale` takes long, and runs only by name.
     for (_, group) in GROUPS
         .iter()

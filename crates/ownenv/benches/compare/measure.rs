@@ -30,22 +30,24 @@ pub(crate) fn median(mut values: Vec<f64>) -> f64 {
     values[values.len() / 2]
 }
 
-/// `reset` runs before each command, untimed.
+/// `reset` runs before each command, untimed. With `OWNENV_BENCH_SECONDS`, no further round begins after that long.
 pub(crate) fn pair(dir: &Dir, [work, against]: [&str; 2], [ours, theirs]: [&str; 2], rounds: usize, reset: &dyn Fn()) {
     let once = |line: &str, sample: bool| (reset(), time(dir, line, sample)).1;
     let (_, memory) = (once(theirs, false), once(ours, true).1);
     let (mut own, mut other) = (Vec::new(), Vec::new());
-    for round in 0..rounds {
+    let limit = std::env::var("OWNENV_BENCH_SECONDS").map_or(u64::MAX, |seconds| seconds.parse().unwrap());
+    let started = Instant::now();
+    for round in (0..rounds).take_while(|_| started.elapsed().as_secs() <= limit) {
         let mut turns = [(ours, &mut own), (theirs, &mut other)];
         turns.rotate_left(round % 2);
         turns.into_iter().for_each(|(line, times)| times.push(once(line, false).0.as_secs_f64() * 1000.0));
     }
     let ratio = median(own.iter().zip(&other).map(|(own, other)| own / other).collect());
-    let (own, other) = (median(own), median(other));
-    println!("| {work} | {against} | {own:.1} ms | {other:.1} ms | {ratio:.2} | {memory} MB |");
+    let (rounds, own, other) = (own.len(), median(own), median(other));
+    println!("| {work} | {against} | {own:.1} ms | {other:.1} ms | {ratio:.2} | {memory} MB | {rounds} |");
 }
 
 pub(crate) fn alone(dir: &Dir, work: &str, line: &str) {
     let (memory, elapsed) = (time(dir, line, true).1, time(dir, line, false).0);
-    println!("| {work} | | {} ms | | | {memory} MB |", elapsed.as_millis());
+    println!("| {work} | | {} ms | | | {memory} MB | 1 |", elapsed.as_millis());
 }
