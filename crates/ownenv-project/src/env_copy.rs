@@ -1,5 +1,5 @@
-//! Gives a baseline a copy of this worktree's environment, where nothing can be installed: in a sandbox that has no
-//! network and cannot write to the installers' caches.
+//! Gives a baseline a copy of this worktree's environment, where nothing can be installed: offline, or in a sandbox
+//! that cannot write to the installers' caches.
 //!
 //! The copy is made to name the baseline wherever it named this worktree. The preflight and the witness then judge it
 //! like any other environment.

@@ -1,9 +1,11 @@
 //! The install of one project, and the set-up commands that follow those of all.
 
+use std::net::{Ipv4Addr, UdpSocket};
+
 use ownenv_base::process::{self, Cmd};
 use ownenv_base::{Finding, Progress, Remedy, Result, paths};
 use ownenv_git::files;
-use ownenv_project::{Install, Worktree, activate, preflight, warm};
+use ownenv_project::{Install, Worktree, activate, env_copy, preflight, warm};
 use ownenv_worktree::set_aside;
 
 /// `replace` says that its environment is not to be built upon.
@@ -41,6 +43,29 @@ pub(super) fn install(mut job: Install, replace: bool) -> Result<()> {
         fs_err::remove_file(made)?;
     }
     outcome
+}
+
+/// For a baseline. Where nothing can be installed, it gets a copy of the environment of `model`, if that holds the same
+/// packages.
+pub(super) fn install_or_copy(job: Install, model: &Worktree) -> Result<()> {
+    let (worktree, project) = (job.worktree, job.project);
+    // In a sandbox an installer is bound to fail, and may retry for minutes first.
+    let is_sandboxed = !model.repo.store.is_writable() || UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).is_err();
+    if is_sandboxed && env_copy::copy(model, worktree, project)? {
+        return Ok(());
+    }
+    let Err(error) = install(job, false) else { return Ok(()) };
+    if is_sandboxed {
+        return Err(error);
+    }
+    // The machine may be offline.
+    let copy = || {
+        for dir in project.ecosystem().environment_dirs(project) {
+            set_aside::protect(worktree.repo, worktree.checkout, project, &dir)?.discard()?;
+        }
+        env_copy::copy(model, worktree, project)
+    };
+    if copy().unwrap_or(false) { Ok(()) } else { Err(error) }
 }
 
 /// Runs the commands of `sync.setup`.

@@ -5,9 +5,7 @@ use std::ffi::OsString;
 use ownenv_base::paths::{self, Exact};
 use ownenv_base::{Error, ErrorCode, Finding, FindingCode, Progress, Remedy, Result};
 use ownenv_git::{Checkout, FailedInstall, Record, Repo, files};
-use ownenv_project::{
-    Install, Project, Worktree, activate, env_copy, inputs, manifest, preflight, siblings, unsupported,
-};
+use ownenv_project::{Install, Project, Worktree, activate, inputs, manifest, preflight, siblings, unsupported};
 use ownenv_worktree::{creation, install_products, ports, set_aside};
 
 use super::additions::Additions;
@@ -122,15 +120,11 @@ pub(crate) fn build(
             };
             let is_half_built = (was_cut_short || worktree.failed_install(project).is_some())
                 && !project.ecosystem().survives_a_killed_install();
-            // A model that cannot write to its own store is in a sandbox, where an installer would fail.
-            if let Some(model) = model
-                && !model.repo.store.is_writable()
-                && env_copy::copy(model, &worktree, project)?
-            {
-                continue;
-            }
-            failures
-                .extend(install::install(job, options.recreate || is_half_built).err().map(|error| (project, error)));
+            let installed = match model {
+                Some(model) => install::install_or_copy(job, model),
+                None => install::install(job, options.recreate || is_half_built),
+            };
+            failures.extend(installed.err().map(|error| (project, error)));
         }
         if failures.is_empty() { install::set_up(&worktree, progress) } else { Ok(()) }
     };

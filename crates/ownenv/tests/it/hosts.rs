@@ -33,6 +33,15 @@ fn run_verify_and_diff_work_in_a_sandbox() {
 }
 
 #[test]
+fn a_baseline_that_cannot_be_installed_gets_a_copy_of_the_same_packages() {
+    let worktree = shop(&[]).new_worktree("work");
+    let offline = worktree.with("UV_OFFLINE", "1").with("UV_CACHE_DIR", worktree.top.join("empty-cache"));
+    offline.write(PYTHON_BUG).ownenv("diff").exited(1).has(json!({ "regressions": ["tests/test_tax.py::test_rate"] }));
+    worktree.must("uv add -q --optional dev six");
+    offline.ownenv("diff").exited(97).says("could not be provisioned");
+}
+
+#[test]
 fn a_red_run_in_a_sandbox_revokes_a_receipt_that_it_cannot_delete() {
     let main = repository(&[("check.py", "import os\nraise SystemExit('FAIL' in os.environ)\n")]);
     let main = main.with("TMPDIR", main.write(&[("../tmp/.keep", "")]).top.join("tmp"));
