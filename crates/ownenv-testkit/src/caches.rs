@@ -1,16 +1,17 @@
 //! Caches that all sandboxes share, so that each does not download and compile the same packages again.
 
 use std::path::PathBuf;
-use std::sync::{LazyLock, Once};
+use std::sync::{LazyLock, Once, OnceLock};
 
 use crate::Dir;
 
 /// Without this, uv asks the index about the build backend at every install.
 const UV_SETTINGS: &str = r#"[[index]]
-url = "https://pypi.org/simple"
+url = "URL"
 default = true
 cache-control = { api = "max-age=86400", files = "max-age=365000000, immutable" }
 "#;
+const PRINT_INDEX: &str = "uv pip compile --emit-index-url --no-header --python python3.12 - </dev/null";
 
 /// uv links whatever lies beside a package in its cache, so bytecode put there reaches every new environment. That
 /// halves a first run of pytest. Should uv rearrange its cache, the tests only get slower.
@@ -31,7 +32,9 @@ impl Dir {
     /// since they measure the tools as users have them.
     pub fn with_shared_caches(&self) -> Self {
         static COMPILED: Once = Once::new();
-        self.at(&self.top).write(&[("home/.config/uv/uv.toml", UV_SETTINGS)]);
+        static INDEX: OnceLock<String> = OnceLock::new();
+        let index = INDEX.get_or_init(|| self.must(PRINT_INDEX).replace("--index-url", "").trim().into());
+        self.at(&self.top).write(&[("home/.config/uv/uv.toml", &UV_SETTINGS.replace("URL", index))]);
         let dir = self
             .with("UV_CACHE_DIR", CACHES.join("uv"))
             .with("PIP_CACHE_DIR", CACHES.join("pip"))
