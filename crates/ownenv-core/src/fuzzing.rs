@@ -7,6 +7,7 @@ use ownenv_evidence::results::Results;
 use ownenv_git::{Repo, program};
 use ownenv_project::{Worktree, preflight, test_command};
 
+/// Reads the bytes as the report of each test runner.
 pub fn reports(bytes: &[u8]) {
     let _ = junit::parse(bytes, "::", &mut Results::default());
     libtest::parse(bytes, bytes).map(|results| results.counts());
@@ -47,6 +48,7 @@ const FILES: [(&str, &str); 30] = [
     ("pixi/.pixi/envs/default/conda-meta/history", ""),
 ];
 
+/// The first byte chooses a file of a project, and the rest is its content.
 pub fn files(bytes: &[u8]) {
     static REPO: LazyLock<Repo> = LazyLock::new(|| {
         let root = tempfile::tempdir().unwrap().keep();
