@@ -90,11 +90,16 @@ pub(crate) fn tail(mut file: &File, translate: Option<Translate>) -> io::Result<
     Ok(text::tail(&end, 15))
 }
 
-#[test]
-fn the_end_of_gos_events_is_given_as_the_text_that_they_hold() {
-    let mut copy = tempfile::tempfile().unwrap();
-    let event = "{\"Action\":\"output\",\"Package\":\"a\",\"Output\":\"killed\\n\"}\n";
-    io::Write::write_all(&mut copy, event.repeat(200).as_bytes()).unwrap();
-    let end = tail(&copy, Some(crate::reports::go::translator(false))).unwrap();
-    assert_eq!(end.lines().collect::<Vec<_>>(), ["killed"; 15]);
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_end_of_gos_events_is_given_as_the_text_that_they_hold() {
+        let mut copy = tempfile::tempfile().unwrap();
+        let event = "{\"Action\":\"output\",\"Package\":\"a\",\"Output\":\"killed\\n\"}\n";
+        io::Write::write_all(&mut copy, event.repeat(200).as_bytes()).unwrap();
+        let end = tail(&copy, Some(crate::reports::go::translator(false))).unwrap();
+        assert_eq!(end.lines().collect::<Vec<_>>(), ["killed"; 15]);
+    }
 }

@@ -12,7 +12,7 @@ pub(super) struct Subject<'a> {
     pub(super) commit: CommitId,
     tree: String,
     /// The first path in which the worktree is not HEAD.
-    pub(super) difference: Option<String>,
+    difference: Option<String>,
 }
 
 impl<'a> Subject<'a> {
@@ -30,6 +30,12 @@ impl<'a> Subject<'a> {
         let difference =
             untracked::changes(&checkout.root, &survey, &Record::load(repo, checkout)?)?.into_iter().next();
         Ok(Self { remote, commit, tree, difference })
+    }
+
+    /// Why no statement about HEAD is about this worktree. `None` if the worktree is as committed.
+    pub(super) fn uncommitted(&self) -> Option<String> {
+        let path = self.difference.as_ref()?;
+        Some(format!("only a commit can be attested, and {path} is not as committed"))
     }
 
     pub(super) fn scope(&self, context: &RunContext) -> Result<Scope> {

@@ -55,12 +55,8 @@ pub fn attest(repo: &crate::Repo, command: &[OsString]) -> crate::Result<AttestR
                 ..AttestReport::default()
             })
         };
-        if let Some(path) = &subject.difference {
-            return refuse(
-                Reason::ContentChanged,
-                &format!("only a commit can be attested, and {path} is not as committed"),
-                remedy!["git", "status"],
-            );
+        if let Some(message) = subject.uncommitted() {
+            return refuse(Reason::ContentChanged, &message, remedy!["git", "status"]);
         }
         if Settings::read(repo.git_here())?.is_on("core.sparsecheckout") {
             return refuse(

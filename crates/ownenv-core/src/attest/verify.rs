@@ -76,13 +76,11 @@ pub fn verify(repo: &crate::Repo, command: &[OsString]) -> crate::Result<RemoteR
     let (repo, checkout) = (&repo.0, repo.0.current()?);
     let subject = Subject::read(repo)?;
     let mut report = RemoteReport { head_sha: Some(subject.commit.to_string()), ..RemoteReport::default() };
-    if let Some(path) = &subject.difference {
-        let (message, remedy) =
-            (format!("only a commit can be attested, and {path} is not as committed"), "git status".into());
+    if let Some(message) = subject.uncommitted() {
         return Ok(RemoteReport {
             reason: Some(RemoteReason::ContentChanged),
             message: Some(message),
-            remedy: Some(remedy),
+            remedy: Some(remedy!["git", "status"].to_string()),
             ..report
         });
     }

@@ -51,10 +51,15 @@ impl BunLock {
     }
 }
 
-#[test]
-fn a_table_that_is_of_no_interest_may_end_in_a_comma() {
-    let dir = tempfile::tempdir().unwrap();
-    let content = r#"{"workspaces": {"": {"peerDependencies": {"a": "1",},},}, "packages": {"a": ["a@1.0.0"],},}"#;
-    fs_err::write(dir.path().join("bun.lock"), content).unwrap();
-    assert_eq!(BunLock::read(dir.path()).unwrap().unwrap().packages().collect::<Vec<_>>(), [("a", "a", "1.0.0")]);
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_that_is_of_no_interest_may_end_in_a_comma() {
+        let dir = tempfile::tempdir().unwrap();
+        let content = r#"{"workspaces": {"": {"peerDependencies": {"a": "1",},},}, "packages": {"a": ["a@1.0.0"],},}"#;
+        fs_err::write(dir.path().join("bun.lock"), content).unwrap();
+        assert_eq!(BunLock::read(dir.path()).unwrap().unwrap().packages().collect::<Vec<_>>(), [("a", "a", "1.0.0")]);
+    }
 }
