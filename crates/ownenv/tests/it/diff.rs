@@ -229,11 +229,12 @@ fn both_sides_can_run_at_once() {
 
 #[test]
 fn a_server_of_the_baseline_is_not_taken_for_this_sides_own() {
+    // A socket's file is there a moment before anybody listens at it, so the client waits for a file of its own.
     let test = "const fs = require('node:fs'), net = require('node:net'), socket = process.env.SOCKET;\n\
         const pause = () => new Promise((go) => setTimeout(go, 10));\n\
         require('node:test')('rate', async () => {\n\
-          if (require('./rate.json') === 20) return new Promise((done) => { const server = net.createServer((client) => { client.end(); server.close(done); }).listen(socket); });\n\
-          while (!fs.existsSync(socket)) await pause();\n\
+          if (require('./rate.json') === 20) return new Promise((done) => { const server = net.createServer((client) => { client.end(); server.close(done); }).listen(socket, () => fs.writeFileSync(`${socket}.ready`, '')); });\n\
+          while (!fs.existsSync(`${socket}.ready`)) await pause();\n\
           await new Promise((done) => net.connect(socket).on('close', done).resume());\n});";
     let main = repository(&[("a.test.js", test), ("rate.json", "20")]);
     let ran = main
