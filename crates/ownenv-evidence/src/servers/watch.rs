@@ -1,11 +1,11 @@
 //! Notes who listens at each address that a run connects to, and turns that into evidence once it has ended.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use ownenv_base::{FindingCode, paths, remedy};
-use ownenv_git::files;
+use ownenv_git::{files, layout};
 use ownenv_project::edits::{self, Edit};
 use ownenv_project::{MonitoredRun, languages};
 use ownenv_witness::Address;
@@ -22,12 +22,15 @@ pub(crate) struct Servers<'a> {
     finder: super::Finder,
     /// By address and process. `None` for one that cannot be looked into.
     outside: BTreeMap<(Address, Option<u32>), Option<Server>>,
+    /// The repositories that those servers stood in when the run reached them.
+    repositories: BTreeSet<PathBuf>,
     failure: Option<String>,
 }
 
 impl<'a> Servers<'a> {
     pub(crate) fn new(run: MonitoredRun<'a>, bystander: Option<u32>) -> Self {
-        Self { run, finder: super::Finder::new(bystander), outside: BTreeMap::new(), failure: None }
+        let (outside, repositories, failure) = Default::default();
+        Self { run, finder: super::Finder::new(bystander), outside, repositories, failure }
     }
 
     pub(crate) fn saw_connect(&mut self, caller: u32, address: Address) {
@@ -43,6 +46,8 @@ impl<'a> Servers<'a> {
         if self.outside.len() >= MEMORY {
             self.failure.get_or_insert(format!("the run used more than {MEMORY} servers"));
         } else {
+            let dirs = server.iter().flat_map(|server| server.dir.ancestors());
+            self.repositories.extend(dirs.filter(|dir| layout::git_dir_of(dir).is_some()).map(Into::into));
             self.outside.insert((address, server.as_ref().map(|server| server.pid)), server);
         }
     }
@@ -95,11 +100,19 @@ impl<'a> Servers<'a> {
                 }
             }
             // The server of a worktree that has been removed still answers with that worktree's code.
-            Role::Service if judge::runs_local_code(server) && !server.is_ancestor && !server.dir.exists() => {
+            Role::Service
+                if judge::runs_local_code(server) && !server.is_ancestor && self.has_lost_its_place(server) =>
+            {
                 evidence.miss(format!("the run talked to {who}, whose directory is gone: {}", server.dir.display()));
             }
             Role::Service => _ = evidence.services.insert(address.to_string()),
         }
+    }
+
+    /// A worktree that is being removed loses its link to the repository before it loses its directory.
+    fn has_lost_its_place(&self, server: &Server) -> bool {
+        let mut around = self.repositories.iter().filter(|root| server.dir.starts_with(root));
+        !server.dir.exists() || around.any(|root| layout::git_dir_of(root).is_none())
     }
 
     fn reloads_by_itself(&self, address: &Address) -> bool {

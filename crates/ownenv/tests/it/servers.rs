@@ -142,6 +142,15 @@ fn the_server_of_a_worktree_that_is_gone_proves_nothing() {
 }
 
 #[test]
+fn the_server_of_a_checkout_that_is_taken_apart_during_the_run_proves_nothing() {
+    let (main, address) = on_loopback();
+    main.git("clone -q . ../old");
+    let _server = serve(&main.at("../old"), &address);
+    main.write(BUG).is_falsely_green(SUITE);
+    main.ownenv(&format!("run sh -c '{SUITE} && rm -rf ../old/.git'")).exited(97).says("whose directory is gone");
+}
+
+#[test]
 fn a_baseline_must_not_talk_to_this_worktrees_server() {
     let (main, address) = on_loopback();
     let worktree = main.broken(BUG);
