@@ -56,6 +56,13 @@ pub enum Stop {
     Unproven(String),
 }
 
+impl Stop {
+    /// A signal has asked the diff to stop.
+    pub fn interrupted() -> Self {
+        Self::Unproven("the diff was interrupted".into())
+    }
+}
+
 impl From<Error> for Stop {
     fn from(error: Error) -> Self {
         Self::Error(error)
@@ -66,7 +73,7 @@ impl From<Error> for Stop {
 pub fn run(context: &RunContext, launch: Launch, supervisor: &mut Supervisor) -> Result<Outcome, Stop> {
     let cleared = context.preflight()?.map_err(Stop::Refused)?;
     if supervisor.interruption().is_some() {
-        return Err(Stop::Unproven("the diff was interrupted".into()));
+        return Err(Stop::interrupted());
     }
     Ok(launch.execute(&cleared, supervisor)?)
 }

@@ -95,6 +95,7 @@ impl<'a> Sides<'a> {
         let unprovisioned = |cause: &str| Stop::Unproven(format!("the baseline could not be provisioned: {cause}"));
         let scaffold = match &self.scaffold {
             Some(scaffold) => scaffold,
+            None if self.supervisor.interruption().is_some() => return Err(Stop::interrupted()),
             None => {
                 let built = Scaffold::build(self.context.worktree, self.base_commit, self.progress);
                 self.scaffold.insert(built.map_err(|error| unprovisioned(&error.message))?)
