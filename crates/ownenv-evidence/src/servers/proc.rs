@@ -4,18 +4,23 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use ownenv_base::paths;
 use ownenv_witness::Address;
 use procfs::process::{FDTarget, MMPermissions, MMapPath, Process};
+use rustix::fs::{Mode, OFlags, open, readlinkat};
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::servers::server::{Listener, Server};
 
 /// How long a listener that cannot be looked into is taken to be still there.
 const HIDDEN_FOR: Duration = Duration::from_secs(1);
+
+/// How many listeners are remembered. Each takes a descriptor.
+const MEMORY: usize = 64;
 
 /// Finds the listeners of one run.
 pub(super) struct Finder {
@@ -27,8 +32,8 @@ pub(super) struct Finder {
 
 /// A listener that has been found, and how to tell cheaply that it is still the one.
 enum Known {
-    /// While this descriptor under `/proc` leads to this socket.
-    Socket(PathBuf, PathBuf),
+    /// While this link under `/proc/PID/fd` names this socket. It is kept open, which spares a lookup at each connection.
+    Socket(OwnedFd, String),
     HiddenSince(Instant),
 }
 
@@ -44,12 +49,17 @@ impl Finder {
     /// Who listens at an address, as process `caller` reaches it. `None` if it is the same as the last time.
     pub(super) fn find(&mut self, address: &Address, caller: u32) -> io::Result<Option<Listener>> {
         match self.known.get(address) {
-            Some(Known::Socket(descriptor, socket)) if descriptor.read_link().is_ok_and(|now| now == *socket) => {
+            Some(Known::Socket(link, socket))
+                if readlinkat(link, c"", Vec::new()).is_ok_and(|now| now.as_bytes() == socket.as_bytes()) =>
+            {
                 return Ok(None);
             }
             Some(Known::HiddenSince(time)) if time.elapsed() < HIDDEN_FOR => return Ok(None),
             _ => self.known.remove(address),
         };
+        if self.known.len() >= MEMORY {
+            self.known.clear();
+        }
         // The caller may have a network of its own. If it has ended, as in a run inside a run, ownenv's is the best guess.
         let tables = [format!("/proc/{caller}/net"), "/proc/net".into()].map(PathBuf::from);
         let tables = if tables[0].exists() { &tables[0] } else { &tables[1] };
@@ -58,9 +68,10 @@ impl Finder {
             self.known.insert(address.clone(), Known::HiddenSince(Instant::now()));
             return Ok(Some(Listener::Hidden));
         };
-        let known =
-            Known::Socket(format!("/proc/{}/fd/{descriptor}", process.pid).into(), format!("socket:[{inode}]").into());
-        self.known.insert(address.clone(), known);
+        let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        if let Ok(link) = open(format!("/proc/{}/fd/{descriptor}", process.pid), flags, Mode::empty()) {
+            self.known.insert(address.clone(), Known::Socket(link, format!("socket:[{inode}]")));
+        }
         match self.describe(&process) {
             // It has ended meanwhile, so the connection is about to be refused.
             Err(procfs::ProcError::NotFound(_)) => Ok(Some(Listener::Nobody)),

@@ -1,5 +1,6 @@
 //! Puts the filter, the listener and the keeper together.
 
+mod backlog;
 mod filter;
 mod guest;
 mod keeper;

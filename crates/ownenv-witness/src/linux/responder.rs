@@ -3,7 +3,6 @@
 //! One thread does so. But looking a path up can itself wait for the run, as on a FUSE mount that the suite serves, and
 //! the two would then wait for each other for ever. So a second thread steps in whenever the first is held up.
 
-use std::collections::VecDeque;
 use std::io::PipeReader;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -11,13 +10,16 @@ use std::thread;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
+use super::backlog::Backlog;
 use super::guest::Guests;
 use super::listener::{Answer, Listener};
 use super::mounts::Mounts;
 use super::target::{self, Request};
 use crate::Event;
 
-/// How long one call may take before the second thread steps in.
+/// How long one call may take before the second thread steps in. Waking it more often would slow every run down.
+const FIRST_PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
+/// The same, in a run where it has had to.
 const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 10_000_000 };
 
 pub(super) struct Responder<'a> {
@@ -28,15 +30,15 @@ pub(super) struct Responder<'a> {
     progress: AtomicU64,
     mounts: Mounts,
     guests: Mutex<Guests>,
-    /// Events wait here while the sink is busy, since the sink may be what is held up.
-    queue: Mutex<VecDeque<Event>>,
+    /// Events also wait here while the sink is busy, since the sink may be what is held up.
+    backlog: Mutex<Backlog>,
     sink: Mutex<&'a mut (dyn FnMut(Event) + Send)>,
 }
 
 impl<'a> Responder<'a> {
     pub(super) fn new(listener: &'a Listener, stop: &'a PipeReader, sink: &'a mut (dyn FnMut(Event) + Send)) -> Self {
-        let (progress, mounts, guests, queue) = Default::default();
-        Self { listener, stop, progress, mounts, guests, queue, sink: Mutex::new(sink) }
+        let (progress, mounts, guests, backlog) = Default::default();
+        Self { listener, stop, progress, mounts, guests, backlog, sink: Mutex::new(sink) }
     }
 
     /// The work of the first thread.
@@ -51,12 +53,13 @@ impl<'a> Responder<'a> {
     /// The work of the second thread. It gives each call a thread of its own, since any of them may be held up too.
     pub(super) fn stand_by(&self) {
         thread::scope(|scope| {
-            let mut before = 0;
-            while !matches!(poll(&mut [PollFd::new(self.stop, PollFlags::empty())], Some(&PATIENCE)), Ok(1..)) {
+            let (mut before, mut patience) = (0, FIRST_PATIENCE);
+            while !matches!(poll(&mut [PollFd::new(self.stop, PollFlags::empty())], Some(&patience)), Ok(1..)) {
                 while before % 2 == 1
                     && self.progress.load(Ordering::Relaxed) == before
                     && let Some(call) = self.listener.next(Some(self.stop), Some(&PATIENCE))
                 {
+                    patience = PATIENCE;
                     if thread::Builder::new().spawn_scoped(scope, move || self.handle(&call)).is_err() {
                         self.handle(&call);
                     }
@@ -68,7 +71,7 @@ impl<'a> Responder<'a> {
 
     fn handle(&self, call: &libc::seccomp_notif) {
         // The path is resolved while its caller still waits: afterwards a link on the way may be gone.
-        let events = match target::read(call, &self.mounts) {
+        let mut events = match target::read(call, &self.mounts) {
             Ok(Request::Events(events)) => events,
             Ok(Request::Guest(words)) => {
                 return self.listener.answer(call.id, lock(&self.guests).serve(call.pid, &words));
@@ -80,19 +83,23 @@ impl<'a> Responder<'a> {
         };
         events.iter().for_each(|event| lock(&self.guests).share(call.pid, event));
         // A server may be gone just after it has answered, so the sink looks for it first.
-        let is_urgent = matches!(events[..], [Event::Connect { .. }]);
-        lock(&self.queue).extend(events);
-        if is_urgent {
+        if matches!(events[..], [Event::Connect { .. }])
+            && let Ok(mut sink) = self.sink.try_lock()
+        {
+            events.drain(..).for_each(&mut **sink);
+        }
+        let mut is_due = false;
+        events.into_iter().for_each(|event| is_due |= lock(&self.backlog).add(event));
+        self.listener.answer(call.id, Answer::Continue);
+        if is_due {
             self.deliver();
         }
-        self.listener.answer(call.id, Answer::Continue);
-        self.deliver();
     }
 
     /// Passes the waiting events on, unless another thread is doing so. Call it once more when all threads have ended.
     pub(super) fn deliver(&self) {
         let Ok(mut sink) = self.sink.try_lock() else { return };
-        std::iter::from_fn(|| lock(&self.queue).pop_front()).for_each(&mut **sink);
+        std::iter::from_fn(|| lock(&self.backlog).take()).for_each(&mut **sink);
     }
 }
 
