@@ -32,7 +32,7 @@ pub fn decode(bytes: &[u8]) -> String {
 
 /// As [`read`], with Unix line endings whichever the file has.
 pub fn read_unix(path: &Path, limit: u64) -> Result<Option<String>> {
-    Ok(read(path, limit)?.map(|text| newline_converter::dos2unix(&text).into_owned()))
+    Ok(read(path, limit)?.map(|text| newline_converter::dos2unix(&text).replace('\r', "\n")))
 }
 
 /// A TOML file of settings. `None` if there is no such file.

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use ownenv_base::process::Variables;
-use ownenv_base::{Finding, FindingCode, Remedy, Result};
+use ownenv_base::{Error, Finding, FindingCode, Remedy, Result};
 
 use crate::conventions::Conventions;
 use crate::diagnosis::Diagnosis;
@@ -84,6 +84,11 @@ pub trait Ecosystem: Sync {
 
     /// Warnings about what would mislead the language's tools when they are started without ownenv.
     fn risks_without_ownenv(&self, _worktree: &Worktree, _project: &Project) -> Vec<Finding> {
+        Vec::new()
+    }
+
+    /// The files beside the project's manifest that would have had a say in its install, but cannot be understood.
+    fn unread_files(&self, _project: &Project) -> Vec<(PathBuf, Error)> {
         Vec::new()
     }
 

@@ -1,10 +1,10 @@
-//! The manifests of toolchains that ownenv knows and cannot provision. Without a word about them, a worktree that
-//! has no environment would look like one that has.
+//! The manifests that ownenv knows and passes over: those of toolchains that it cannot provision, and damaged ones.
+//! Without a word about them, a worktree that lacks an environment would look like one that has it.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use ownenv_base::{Finding, FindingCode, Remedy, config, paths};
+use ownenv_base::{Error, Finding, FindingCode, Remedy, config, paths};
 
 use crate::discover;
 use crate::worktree::Worktree;
@@ -21,8 +21,18 @@ const MANIFESTS: [(&str, &str, &[&str]); 8] = [
     ("mix.exs", "Mix", &["mix", "deps.get"]),
 ];
 
-/// A warning for the outermost manifest of each such toolchain, unless `sync.setup` has taken the job over.
+/// A warning for each manifest that was passed over. `files` are those that git sees in the worktree.
 pub fn warnings(worktree: &Worktree, files: &[PathBuf]) -> Vec<Finding> {
+    let unread = worktree.projects.iter().flat_map(|project| project.ecosystem().unread_files(project));
+    let warning = |(file, error): (PathBuf, Error)| {
+        let message = format!("nothing is installed from {}: {}", worktree.name(&file), error.message);
+        worktree.finding(FindingCode::Unreadable, &file, message).fix(Remedy::edit(&file)).warning()
+    };
+    other_toolchains(worktree, files).into_iter().chain(unread.map(warning)).collect()
+}
+
+/// A warning for the outermost manifest of each toolchain, unless `sync.setup` has taken the job over.
+fn other_toolchains(worktree: &Worktree, files: &[PathBuf]) -> Vec<Finding> {
     let (root, config) = (&worktree.checkout.root, &worktree.config);
     if !config.sync.setup.is_empty() {
         return Vec::new();

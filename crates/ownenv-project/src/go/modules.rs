@@ -51,7 +51,7 @@ pub(super) fn patterns(project: &Project) -> Vec<String> {
 }
 
 pub(super) fn read_manifest(dir: &Path) -> Result<Option<Manifest>> {
-    let [module, work] = ["go.mod", "go.work"].map(|name| text::read(&dir.join(name), text::SETTINGS_LIMIT));
+    let [module, work] = ["go.mod", "go.work"].map(|name| text::read_unix(&dir.join(name), text::SETTINGS_LIMIT));
     let (module, work) = (module?, work?);
     if module.is_none() && work.is_none() {
         return Ok(None);

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use ownenv_base::{Result, store, text};
+use ownenv_base::{Error, Result, store, text};
 use pep440_rs::{Version, VersionSpecifiers};
 use yaml_rust2::Yaml;
 
@@ -20,11 +20,7 @@ pub(super) struct EnvironmentFile {
 impl EnvironmentFile {
     /// `None` unless a directory has such a file, with dependencies. Other tools use the name too.
     pub(super) fn read(dir: &Path) -> Result<Option<Self>> {
-        let Some(path) =
-            ["environment.yml", "environment.yaml"].map(|name| dir.join(name)).into_iter().find(|path| path.is_file())
-        else {
-            return Ok(None);
-        };
+        let Some(path) = path_in(dir) else { return Ok(None) };
         let content = text::read(&path, text::SETTINGS_LIMIT)?.unwrap_or_default();
         if !content.split(['\n', '\r']).any(|line| line.starts_with("dependencies")) {
             return Ok(None);
@@ -42,6 +38,15 @@ impl EnvironmentFile {
     pub(super) fn digest(&self) -> String {
         store::digest(self.specs.iter().chain(&self.pip))
     }
+}
+
+fn path_in(dir: &Path) -> Option<PathBuf> {
+    ["environment.yml", "environment.yaml"].map(|name| dir.join(name)).into_iter().find(|path| path.is_file())
+}
+
+/// The file in a directory, if it cannot be understood.
+pub(super) fn unread_file(dir: &Path) -> Option<(PathBuf, Error)> {
+    path_in(dir).zip(EnvironmentFile::read(dir).err())
 }
 
 /// The name in a spec such as `conda-forge::numpy >=1.26`, and what follows it.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use ownenv_base::text;
+use ownenv_base::{Error, text};
 
 use super::pixi_files::PixiManifest;
 use super::requirements;
@@ -113,6 +113,12 @@ impl Declared {
             self.requirements.push(line);
         }
     }
+}
+
+/// The files of tox and Hatch in a directory that declare nothing because they cannot be understood.
+pub(super) fn unread_files(dir: &Path) -> impl Iterator<Item = (PathBuf, Error)> {
+    let files = ["tox.toml", "hatch.toml"].map(|name| dir.join(name));
+    files.into_iter().filter_map(|file| text::read_toml::<toml::Value>(&file).err().map(|error| (file, error)))
 }
 
 /// A line of tox's settings, unless it is for some environments only, as `django42: Django>=4.2` is. One for all

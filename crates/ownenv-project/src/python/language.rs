@@ -4,11 +4,11 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use ownenv_base::process::Variables;
-use ownenv_base::{Finding, Remedy, Result, paths};
+use ownenv_base::{Error, Finding, Remedy, Result, paths};
 
 use super::conda::Conda;
 use super::pixi::Pixi;
-use super::{conda_prefix, copies, extensions, requirements, test_command};
+use super::{conda_files, conda_prefix, copies, declared, extensions, requirements, test_command};
 use crate::conventions::{Conventions, VariableRules, Wrapper, embed_hooks};
 use crate::diagnosis::Diagnosis;
 use crate::ecosystem::Ecosystem;
@@ -212,6 +212,10 @@ impl Ecosystem for Python {
 
     fn user_installs(&self) -> Result<Vec<UserInstall>> {
         user_installs::user_installs()
+    }
+
+    fn unread_files(&self, project: &Project) -> Vec<(PathBuf, Error)> {
+        declared::unread_files(project.dir()).chain(conda_files::unread_file(project.dir())).collect()
     }
 
     fn modified_files(&self, worktree: &Worktree, project: &Project) -> Result<Vec<Finding>> {

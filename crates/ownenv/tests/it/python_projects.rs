@@ -18,6 +18,21 @@ fn plain(more: &str, files: Files) -> Dir {
 }
 
 #[test]
+fn a_damaged_file_of_test_tools_is_named_and_stops_nothing() {
+for (name, content) in [("hatch.toml", "[envs"), ("tox.toml", "deps ="), ("environment.yml", "dependencies: [")] {
+plain("", &[(name, content)]).ownenv("sync").exited(0).says(&format!("nothing is installed from {name}"));
+}
+}
+
+#[test]
+fn the_line_ends_of_tox_ini_do_not_matter() {
+for end in ["\r\n", "\r"] {
+let main = plain("", &[("tox.ini", &["[testenv]", "deps =", "  pytest", ""].join(end))]);
+main.new_worktree("work").ownenv("run").proven(0);
+}
+}
+
+#[test]
 fn a_conda_project_gets_an_environment_of_its_own() {
     let file = "name: shop\nchannels: [conda-forge]\ndependencies:\n  - python=3.12\n  - pytest\n";
     let main = repository(&[FLAT, &[("environment.yml", file)]].concat());
