@@ -9,6 +9,7 @@ pub mod attest;
 pub mod audit;
 pub mod baseline;
 pub mod cleanup;
+mod current;
 pub mod env;
 mod error;
 mod finding;

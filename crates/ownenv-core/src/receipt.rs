@@ -4,11 +4,12 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use ownenv_base::paths;
-use ownenv_evidence::{RunContext, receipt};
-use ownenv_git::{files, status};
-use ownenv_project::{Worktree, test_command};
+use ownenv_evidence::receipt;
+use ownenv_git::status;
 use schemars::JsonSchema;
 use serde::Serialize;
+
+use crate::current::Current;
 
 pub use ownenv_evidence::receipt::{Reason, Receipt};
 
@@ -55,10 +56,8 @@ pub fn is_committed(repo: &crate::Repo) -> crate::Result<bool> {
 /// Is there a proven, passing run of exactly this content? An empty `command` is the default test command.
 pub fn verify(repo: &crate::Repo, command: &[OsString]) -> crate::Result<VerifyReport> {
     let (repo, checkout) = (&repo.0, repo.0.current()?);
-    let files = files::visible(&checkout.root)?;
-    let worktree = Worktree::new(repo, checkout, &files)?;
-    let command = test_command::choose(&worktree, command)?;
-    let context = RunContext::new(&worktree, &files, command.dir, command.words)?;
+    let current = Current::read(repo)?;
+    let (context, _) = current.run_of(command)?;
     let found = receipt::find(&context)?;
     let changes = found.as_ref().err().into_iter().flat_map(|unverified| &unverified.changes);
     Ok(VerifyReport {

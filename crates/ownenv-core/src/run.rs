@@ -9,12 +9,12 @@ use ownenv_evidence::launch::Launch;
 use ownenv_evidence::receipt::Pending;
 use ownenv_evidence::results::{Counts, Results, State};
 use ownenv_evidence::{Output, RunContext};
-use ownenv_git::{Record, files};
-use ownenv_project::test_command::{self, TestCommand};
+use ownenv_git::Record;
 use ownenv_project::{Worktree, command_line, languages};
-use ownenv_worktree::ports;
 use schemars::JsonSchema;
 use serde::Serialize;
+
+use crate::current::Current;
 
 pub use ownenv_evidence::runners::is_test_command;
 pub use ownenv_evidence::verdict::Verdict;
@@ -75,11 +75,8 @@ pub fn run(repo: &crate::Repo, options: &RunOptions) -> crate::Result<RunReport>
 /// [`run`], for somebody who is to be told which command was chosen.
 pub fn run_with(repo: &crate::Repo, options: &RunOptions, progress: &dyn Progress) -> crate::Result<RunReport> {
     let (repo, checkout) = (&repo.0, repo.0.current()?);
-    let files = files::visible(&checkout.root)?;
-    let mut worktree = Worktree::new(repo, checkout, &files)?;
-    ports::assign(&mut worktree);
-    let TestCommand { dir, words, left_out } = test_command::choose(&worktree, &options.command)?;
-    let context = RunContext::new(&worktree, &files, dir, words)?;
+    let current = Current::with_ports(repo)?;
+    let (context, left_out) = current.run_of(&options.command)?;
     let mut report = RunReport {
         worktree: checkout.root.clone(),
         command: context.words(),
@@ -94,12 +91,12 @@ pub fn run_with(repo: &crate::Repo, options: &RunOptions, progress: &dyn Progres
         left_out,
         status: None,
     };
-    let begin_receipt = || {
+    let preflight = || {
         // A store that cannot be written, as in a sandbox, must not stop the tests.
         let _ = Record::update(repo, checkout, |_| {});
-        Pending::begin(&context)
+        context.preflight()
     };
-    let (cleared, receipt) = threads::side_by_side(|| context.preflight(), begin_receipt);
+    let (cleared, receipt) = threads::side_by_side(preflight, || Pending::begin(&context));
     let cleared = match cleared? {
         Ok(cleared) => cleared,
         Err(findings) => return Ok(RunReport { findings: crate::Finding::list(findings), ..report }),
@@ -128,7 +125,10 @@ pub fn run_with(repo: &crate::Repo, options: &RunOptions, progress: &dyn Progres
     }
     let failures = outcome.results.iter().flat_map(Results::tests).filter(|(.., test)| test.state == State::Failed);
     let explain = |message| {
-        context.projects.iter().find_map(|project| project.ecosystem().explain_failure(&worktree, project, message))
+        context
+            .projects
+            .iter()
+            .find_map(|project| project.ecosystem().explain_failure(context.worktree, project, message))
     };
     let hint = failures.take(50).find_map(|(.., test)| explain(&test.message));
     Ok(RunReport {

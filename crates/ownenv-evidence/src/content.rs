@@ -1,6 +1,7 @@
 //! The content of a worktree: every tracked or untracked file that is not ignored. git's index plays no part.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -97,11 +98,14 @@ impl Content {
     }
 
     pub(crate) fn digest(&self) -> String {
-        let mut hasher = blake3::Hasher::new();
+        // In one piece, which is hashed many times faster than short ones.
+        let mut bytes = Vec::new();
         for file in &self.files {
-            hasher.update(&file.name).update(b"\0").update(&file.mode.to_le_bytes()).update(&file.hash);
+            for part in [&file.name[..], b"\0", &file.mode.to_le_bytes(), &file.hash] {
+                bytes.extend_from_slice(part);
+            }
         }
-        hasher.finalize().to_hex()[..40].into()
+        blake3::hash(&bytes).to_hex()[..40].into()
     }
 
     /// Each file with a digest of its bytes. `salt` keeps a short secret from being looked up by its digest.
@@ -111,9 +115,9 @@ impl Content {
 
     /// The files that were changed since `earlier`, also those where the change was undone. Giving a file a second name is
     /// no change: `linked` are the files that are known to have got one for a while.
-    pub(crate) fn touched_since(&self, earlier: &Self, linked: &HashSet<PathBuf>) -> Vec<PathBuf> {
+    pub(crate) fn touched_since(&self, earlier: &Self, linked: &HashSet<PathBuf>) -> BTreeSet<PathBuf> {
         if self.files == earlier.files {
-            return Vec::new();
+            return BTreeSet::new();
         }
         let is_touched = |file: &&File| {
             earlier.get(&file.name).is_some_and(|old| {
@@ -124,7 +128,7 @@ impl Content {
         };
         let mut touched: BTreeSet<_> = self.changes_since(earlier).into_keys().collect();
         touched.extend(self.files.iter().filter(is_touched).map(|file| paths::from_bytes(&file.name).into()));
-        touched.into_iter().collect()
+        touched
     }
 
     /// The files that differ from `earlier`, and how.
@@ -144,7 +148,24 @@ impl Content {
     }
 
     pub(crate) fn save(&self, store: &Store, name: &str) {
-        if let Ok(bytes) = postcard::to_allocvec(self) {
+        self.save_with_ending(store, name, "");
+    }
+
+    /// Saves it unless the same content is there already. `digest` is its own, and is put at the end of the file.
+    pub(crate) fn save_unless_kept(&self, store: &Store, name: &str, digest: &str) {
+        let mut ending = vec![0; digest.len()];
+        let read = std::fs::File::open(store.path(name)).and_then(|mut file| {
+            file.seek(SeekFrom::End(-(digest.len() as i64)))?;
+            file.read_exact(&mut ending)
+        });
+        if read.is_err() || ending != digest.as_bytes() {
+            self.save_with_ending(store, name, digest);
+        }
+    }
+
+    fn save_with_ending(&self, store: &Store, name: &str, ending: &str) {
+        if let Ok(mut bytes) = postcard::to_allocvec(self) {
+            bytes.extend(ending.bytes());
             let _ = store.write_bytes(name, &bytes);
         }
     }

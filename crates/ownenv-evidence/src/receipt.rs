@@ -1,6 +1,6 @@
 //! Receipts: a record that one command passed on one content in one environment.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -154,8 +154,7 @@ impl<'a> Pending<'a> {
             return Ok(Some(objection));
         }
         let (context, own_files) = (self.keys.0, &outcome.evidence.own_files);
-        let after = self.content_now()?;
-        let edits = after.touched_since(&self.content, &own_files.linked);
+        let edits = self.edits(&own_files.linked)?;
         let edits: Vec<_> = edits.iter().chain(&own_files.disturbed).map(|file| file.display().to_string()).collect();
         if !edits.is_empty() {
             return Ok(Some(format!("{} changed during the run", text::some_of(&edits))));
@@ -167,7 +166,7 @@ impl<'a> Pending<'a> {
             return Ok(Some("the run read more ignored files than can be remembered".into()));
         }
         let (store, receipt) = (&context.worktree.repo.store, self.receipt(outcome));
-        self.content.save(store, &self.keys.last_pass());
+        self.content.save_unless_kept(store, &self.keys.last_pass(), &receipt.tree);
         store.trim("cache/passed", KEPT / 5);
         let variables = outcome
             .evidence
@@ -183,17 +182,20 @@ impl<'a> Pending<'a> {
         Ok(None)
     }
 
-    /// Most runs add no file. So the files from before are looked at while the worktree is still being listed.
-    fn content_now(&self) -> Result<Content> {
-        let RunContext { files: before, .. } = self.keys.0;
-        let (root, content) = (self.keys.0.root(), &self.content);
-        let (same, now) = threads::side_by_side(|| Content::take(root, before, content), || files::visible(root));
-        let now = now?;
-        if now.iter().map(|name| name.as_os_str()).eq(before.iter().map(|name| name.as_os_str())) {
-            same
-        } else {
-            Content::take(root, &now, content)
+    /// The files that were changed, added or taken away since the run began.
+    fn edits(&self, linked: &HashSet<PathBuf>) -> Result<BTreeSet<PathBuf>> {
+        let (root, before) = (self.keys.0.root(), self.keys.0.files);
+        let (now, listed) =
+            threads::side_by_side(|| Content::take(root, before, &self.content), || files::visible(root));
+        let (mut edits, listed) = (now?.touched_since(&self.content, linked), listed?);
+        if listed.iter().map(|name| name.as_os_str()).ne(before.iter().map(|name| name.as_os_str())) {
+            let [before, listed] = [before, &listed].map(BTreeSet::from_iter);
+            let differing: Vec<_> = before.symmetric_difference(&listed).map(|name| name.to_path_buf()).collect();
+            // Not every name stands for content: a deleted file leaves the list when its deletion is staged.
+            let nothing = Content::default();
+            edits.extend(Content::take(root, &differing, &nothing)?.changes_since(&nothing).into_keys());
         }
+        Ok(edits)
     }
 
     /// Revokes the receipt of this run if it was red, and otherwise records nothing.

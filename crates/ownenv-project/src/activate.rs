@@ -1,5 +1,6 @@
 //! The variables that a command gets: this worktree's environments first, and nothing that leads into another checkout.
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
@@ -47,9 +48,8 @@ pub fn drop_foreign(worktree: &Worktree, variables: &mut Variables) {
         }
         let words = shlex::bytes::split(bytes).unwrap_or_default();
         let pieces = words.iter().flat_map(|word| word.split(|byte| b"=:,".contains(byte))).chain([bytes]);
-        let mut paths =
-            pieces.filter(|piece| piece.starts_with(b"/") || piece.starts_with(b"../")).map(paths::from_bytes);
-        paths.all(|path| foreign(path).is_none())
+        let paths: BTreeSet<_> = pieces.filter(|piece| piece.starts_with(b"/") || piece.starts_with(b"../")).collect();
+        paths.into_iter().all(|path| foreign(paths::from_bytes(path)).is_none())
     });
 }
 

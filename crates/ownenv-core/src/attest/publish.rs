@@ -7,12 +7,12 @@ use ownenv_evidence::RunContext;
 use ownenv_evidence::receipt::{self, Reason, Receipt};
 use ownenv_git::shared::{self, Change};
 use ownenv_git::signing::Signer;
-use ownenv_git::{Repo, Settings, files, forge};
-use ownenv_project::{Worktree, test_command};
+use ownenv_git::{Repo, Settings, forge};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::head::Subject;
+use crate::current::Current;
 
 /// The document of `attest`.
 #[derive(Debug, Default, Serialize, JsonSchema)]
@@ -130,11 +130,9 @@ fn with_run(
     command: &[OsString],
     work: impl FnOnce(&Subject, &RunContext) -> Result<AttestReport>,
 ) -> Result<AttestReport> {
-    let checkout = repo.current()?;
-    let files = files::visible(&checkout.root)?;
-    let worktree = Worktree::new(repo, checkout, &files)?;
-    let command = test_command::choose(&worktree, command)?;
-    work(&Subject::read(repo)?, &RunContext::new(&worktree, &files, command.dir, command.words)?)
+    let current = Current::read(repo)?;
+    let (context, _) = current.run_of(command)?;
+    work(&Subject::read(repo)?, &context)
 }
 
 fn tell_forge(repo: &Repo, subject: &Subject, passed: bool, description: &str, report: AttestReport) -> AttestReport {

@@ -156,7 +156,7 @@ fn file_of(repo: &Repo, commit: &CommitId, name: &str) -> Result<String> {
     {
         return Err(Error::new(
             ErrorCode::InvalidFile,
-            format!("{name} on the base branch is over the limit of 4 MiB"),
+            format!("{name} on the base branch is over the limit of {} MiB", text::SETTINGS_LIMIT >> 20),
         ));
     }
     Ok(text::decode(&repo.git().args(["cat-file", "blob", &blob]).stdout()?).replace("\r\n", "\n"))

@@ -6,22 +6,22 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use ownenv_base::{CommitId, Error, ErrorCode, Progress, Result, Silent, paths, remedy};
+use ownenv_evidence::Output;
 use ownenv_evidence::compare::{self, Change};
 use ownenv_evidence::diff_verdict::{self, DiffVerdict};
 use ownenv_evidence::launch::Launch;
 use ownenv_evidence::measure::{Measurement, Stop};
 use ownenv_evidence::results::{Counts, State};
 use ownenv_evidence::witness::WitnessChoice;
-use ownenv_evidence::{Output, RunContext};
-use ownenv_git::{Record, Repo, files};
+use ownenv_git::{Record, Repo};
 use ownenv_project::Worktree;
-use ownenv_project::test_command::{self, TestCommand};
-use ownenv_worktree::{baselines, ports};
+use ownenv_worktree::baselines;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::helper::{self, Helper};
 use crate::baseline::sides::Sides;
+use crate::current::Current;
 use crate::text;
 
 /// What `diff` is asked.
@@ -110,13 +110,9 @@ pub fn run_baseline_side(
     options: &DiffOptions,
     answer: impl Fn(&str) -> crate::Result<()>,
 ) -> crate::Result<()> {
-    let (repo, checkout, parent) = (&repo.0, repo.0.current()?, std::os::unix::process::parent_id());
-    let files = files::visible(&checkout.root)?;
-    let mut worktree = Worktree::new(repo, checkout, &files)?;
-    ports::assign(&mut worktree);
-    let TestCommand { dir, words, .. } = test_command::choose(&worktree, &options.command)?;
-    let (base_commit, context) =
-        (base_commit(&worktree, options.base.as_deref())?, RunContext::new(&worktree, &files, dir, words)?);
+    let (current, parent) = (Current::with_ports(&repo.0)?, std::os::unix::process::parent_id());
+    let (context, _) = current.run_of(&options.command)?;
+    let base_commit = base_commit(context.worktree, options.base.as_deref())?;
     let mut sides = Sides::new(&context, launch(options), &base_commit, &Silent)?;
     let measurement = sides.baseline(&[]).ok();
     sides.scaffold = None;
@@ -142,13 +138,9 @@ fn run_diff(
     is_parallel: bool,
     progress: &dyn Progress,
 ) -> crate::Result<DiffReport> {
-    let checkout = repo.current()?;
-    let files = files::visible(&checkout.root)?;
-    let mut worktree = Worktree::new(repo, checkout, &files)?;
-    ports::assign(&mut worktree);
-    let TestCommand { dir, words, left_out } = test_command::choose(&worktree, &options.command)?;
-    let base_commit = base_commit(&worktree, options.base.as_deref())?;
-    let context = RunContext::new(&worktree, &files, dir, words)?;
+    let (checkout, current) = (repo.current()?, Current::with_ports(repo)?);
+    let (context, left_out) = current.run_of(&options.command)?;
+    let base_commit = base_commit(context.worktree, options.base.as_deref())?;
     let mut report = DiffReport {
         verdict: DiffVerdict::Unproven,
         reason: None,
