@@ -7,6 +7,8 @@ mod lsof;
 #[cfg(all(target_os = "linux", not(feature = "portable")))]
 mod proc;
 mod server;
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
+mod sockets;
 mod watch;
 
 #[cfg(not(all(target_os = "linux", not(feature = "portable"))))]

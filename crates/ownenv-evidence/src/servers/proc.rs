@@ -1,9 +1,7 @@
 //! Finds a listener through Linux's `/proc`.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
@@ -15,12 +13,13 @@ use rustix::fs::{Mode, OFlags, open, readlinkat};
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::servers::server::{Listener, Server};
+use crate::servers::sockets;
 
 /// How long a listener that cannot be looked into is taken to be still there.
 const HIDDEN_FOR: Duration = Duration::from_secs(1);
 
 /// How many listeners are remembered. Each takes a descriptor.
-const MEMORY: usize = 64;
+const MEMORY: usize = 16;
 
 /// Finds the listeners of one run.
 pub(super) struct Finder {
@@ -60,17 +59,17 @@ impl Finder {
         if self.known.len() >= MEMORY {
             self.known.clear();
         }
-        // The caller may have a network of its own. If it has ended, as in a run inside a run, ownenv's is the best guess.
-        let tables = [format!("/proc/{caller}/net"), "/proc/net".into()].map(PathBuf::from);
-        let tables = if tables[0].exists() { &tables[0] } else { &tables[1] };
-        let Some(inode) = listening_socket(tables, address)? else { return Ok(Some(Listener::Nobody)) };
+        // If the caller has ended, as in a run inside a run, ownenv's own network is the best guess.
+        let theirs = PathBuf::from(format!("/proc/{caller}"));
+        let process = if theirs.join("net").exists() { &theirs } else { Path::new("/proc/self") };
+        let Some(inode) = listening_socket(process, address)? else { return Ok(Some(Listener::Nobody)) };
         let Some((process, descriptor)) = holder(inode, caller)? else {
             self.known.insert(address.clone(), Known::HiddenSince(Instant::now()));
             return Ok(Some(Listener::Hidden));
         };
         let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        if let Ok(link) = open(format!("/proc/{}/fd/{descriptor}", process.pid), flags, Mode::empty()) {
-            self.known.insert(address.clone(), Known::Socket(link, format!("socket:[{inode}]")));
+        if let Ok(link) = open(descriptor, flags, Mode::empty()) {
+            self.known.insert(address.clone(), Known::Socket(link, socket_name(inode)));
         }
         match self.describe(&process) {
             // It has ended meanwhile, so the connection is about to be refused.
@@ -113,72 +112,43 @@ fn uptime() -> Duration {
     clock_gettime(ClockId::Boottime).try_into().unwrap_or_default()
 }
 
-fn ancestors(pid: i32) -> impl Iterator<Item = i32> {
-    let parent = |pid: &i32| Some(Process::new(*pid).ok()?.stat().ok()?.ppid).filter(|parent| *parent > 0);
-    std::iter::successors(parent(&pid), parent)
+fn ancestors(mut pid: i32) -> impl Iterator<Item = i32> {
+    std::iter::from_fn(move || {
+        pid = Process::new(pid).ok()?.stat().ok()?.ppid;
+        (pid > 0).then_some(pid)
+    })
 }
 
-/// The process that has a socket open, and its descriptor. Of a server's workers, it is the one that started them.
-fn holder(inode: u64, caller: u32) -> io::Result<Option<(Process, i32)>> {
+/// What the link of a descriptor says of a socket.
+fn socket_name(inode: u64) -> String {
+    format!("socket:[{inode}]")
+}
+
+/// The process that has a socket open, and the link of its descriptor. Of a server's workers, it is the one that started
+/// them.
+fn holder(inode: u64, caller: u32) -> io::Result<Option<(Process, PathBuf)>> {
+    let socket = PathBuf::from(socket_name(inode));
     let holding = |pid: i32| {
-        let process = Process::new(pid).ok()?;
-        let descriptor =
-            process.fd().ok()?.flatten().find(|descriptor| descriptor.target == FDTarget::Socket(inode))?;
-        Some((process, descriptor.fd))
+        let mut latest_first = paths::children(format!("/proc/{pid}/fd").as_ref()).ok()?.into_iter().rev();
+        let descriptor = latest_first.find(|link| link.read_link().is_ok_and(|target| target == socket))?;
+        Some((Process::new(pid).ok()?, descriptor))
     };
-    let mut pids: Vec<i32> =
-        paths::children(Path::new("/proc"))?.iter().filter_map(|dir| paths::name(dir).parse().ok()).collect();
     // Most servers are the caller's own, or were started a moment ago.
-    pids.push(caller as i32);
-    let found = pids.into_iter().rev().find_map(holding);
+    let found = match holding(caller.cast_signed()) {
+        None => {
+            paths::children(Path::new("/proc"))?.iter().rev().find_map(|dir| holding(paths::name(dir).parse().ok()?))
+        }
+        found => found,
+    };
     Ok(found.map(|found| ancestors(found.0.pid).map_while(holding).last().unwrap_or(found)))
 }
 
 /// The inode of the socket that a connection to `address` would reach.
-fn listening_socket(tables: &Path, address: &Address) -> io::Result<Option<u64>> {
+fn listening_socket(process: &Path, address: &Address) -> io::Result<Option<u64>> {
     match address {
-        Address::Loopback(address) => {
-            Ok(tcp_listener(&tables.join("tcp"), address)?.or(tcp_listener(&tables.join("tcp6"), address)?))
-        }
-        Address::Abstract(_) | Address::Unix(_) => unix_listener(&tables.join("unix"), address),
+        Address::Loopback(address) => sockets::tcp_listener(process, address),
+        Address::Abstract(_) | Address::Unix(_) => unix_listener(&process.join("net/unix"), address),
     }
-}
-
-/// The table has every connection of the machine, and takes milliseconds to write. But the listeners come first, so it
-/// is read a line at a time, and no further than those.
-fn tcp_listener(table: &Path, wanted: &SocketAddr) -> io::Result<Option<u64>> {
-    const LISTEN: &str = "0A";
-    let file = match File::open(table) {
-        // A kernel without IPv6 has no table for it.
-        Err(error) if paths::is_absence(&error) && table.ends_with("tcp6") => return Ok(None),
-        file => file?,
-    };
-    for line in BufReader::with_capacity(150, file).lines().skip(1) {
-        let line = line?;
-        let [_, local, _, LISTEN, _, _, _, _, _, inode, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else {
-            break;
-        };
-        let reaches = |(ip, port): (IpAddr, u16)| {
-            port == wanted.port()
-                && (ip.to_canonical() == wanted.ip() || ip.is_unspecified() && (ip.is_ipv6() || wanted.is_ipv4()))
-        };
-        if parse_address(local).is_some_and(reaches) {
-            return Ok(inode.parse().ok());
-        }
-    }
-    Ok(None)
-}
-
-/// `0100007F:1F90` is 127.0.0.1:8080. Each group of eight digits is in the machine's own byte order.
-fn parse_address(text: &str) -> Option<(IpAddr, u16)> {
-    let (ip, port) = text.split_once(':')?;
-    let groups =
-        (0..ip.len()).step_by(8).map(|at| Some(u32::from_str_radix(ip.get(at..at + 8)?, 16).ok()?.to_ne_bytes()));
-    let bytes = groups.collect::<Option<Vec<_>>>()?.concat();
-    let ip = <[u8; 4]>::try_from(&*bytes)
-        .map(|ip| Ipv4Addr::from(ip).into())
-        .or(<[u8; 16]>::try_from(&*bytes).map(|ip| Ipv6Addr::from(ip).into()));
-    Some((ip.ok()?, u16::from_str_radix(port, 16).ok()?))
 }
 
 fn unix_listener(table: &Path, wanted: &Address) -> io::Result<Option<u64>> {

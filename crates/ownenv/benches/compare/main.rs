@@ -9,9 +9,10 @@ mod measure;
 mod runs;
 mod team;
 
-const GROUPS: [(&str, fn()); 17] = [
+const GROUPS: [(&str, fn()); 18] = [
     ("run", runs::run),
     ("requests", runs::requests),
+    ("servers", runs::servers),
     ("vitest", runs::vitest),
     ("cargo", runs::cargo),
     ("go", runs::go),

@@ -114,6 +114,21 @@ pub(crate) fn requests() {
     );
 }
 
+/// As supertest does: each request has a server of its own, whose listener has to be found anew.
+pub(crate) fn servers() {
+    let test = "const http = require('node:http');\nfor (let at = 0; at < 1000; at++) require('node:test')(`case ${at}`, (_, done) => {\n  \
+const server = http.createServer((_, answer) => answer.end()).listen(0);\n  \
+http.get({ host: '127.0.0.1', port: server.address().port, agent: false }, (answer) => answer.resume().on('end', () => server.close(done)));\n});";
+    let main = repository(&[("a.test.js", test)]);
+    pair(
+        &main,
+        ["`run` of 1,000 requests, each to a new server", "bare `node --test`"],
+        ["ownenv run node --test", "node --test"],
+        15,
+        &|| (),
+    );
+}
+
 pub(crate) fn go() {
     let main = repository(&[("go.mod", "module example.invalid/shop\n\ngo 1.21\n")]);
     for at in 0..10 {

@@ -19,17 +19,17 @@ fn plain(more: &str, files: Files) -> Dir {
 
 #[test]
 fn a_damaged_file_of_test_tools_is_named_and_stops_nothing() {
-for (name, content) in [("hatch.toml", "[envs"), ("tox.toml", "deps ="), ("environment.yml", "dependencies: [")] {
-plain("", &[(name, content)]).ownenv("sync").exited(0).says(&format!("nothing is installed from {name}"));
-}
+    for (name, content) in [("hatch.toml", "[envs"), ("tox.toml", "deps ="), ("environment.yml", "dependencies: [")] {
+        plain("", &[(name, content)]).ownenv("sync").exited(0).says(&format!("nothing is installed from {name}"));
+    }
 }
 
 #[test]
 fn the_line_ends_of_tox_ini_do_not_matter() {
-for end in ["\r\n", "\r"] {
-let main = plain("", &[("tox.ini", &["[testenv]", "deps =", "  pytest", ""].join(end))]);
-main.new_worktree("work").ownenv("run").proven(0);
-}
+    for end in ["\r\n", "\r"] {
+        let main = plain("", &[("tox.ini", &["[testenv]", "deps =", "  pytest", ""].join(end))]);
+        main.new_worktree("work").ownenv("run").proven(0);
+    }
 }
 
 #[test]

@@ -70,19 +70,21 @@ fn an_edit_during_the_run_voids_it_even_if_undone() {
 
 #[test]
 fn a_file_that_the_run_adds_voids_it_and_a_worktree_or_a_staged_deletion_does_not() {
-let main = repository(&[("old.txt", "")]);
-main.ownenv("run cp app.txt new.txt").proven(0).says("new.txt changed during the run");
-main.must("rm old.txt");
-let job = "sh -c 'cat app.txt && git add -u && git worktree add -q --detach inner'";
-main.must(&format!("ownenv run {job} && ownenv verify {job}"));
+    let main = repository(&[("old.txt", "")]);
+    main.ownenv("run cp app.txt new.txt").proven(0).says("new.txt changed during the run");
+    main.must("rm old.txt");
+    let job = "sh -c 'cat app.txt && git add -u && git worktree add -q --detach inner'";
+    main.must(&format!("ownenv run {job} && ownenv verify {job}"));
 }
 
 #[test]
 fn verify_names_the_changes_since_the_latest_pass() {
-let main = repository(&[]);
-for content in ["one", "two", "one", "one"] { main.write(&[("a.txt", content)]).must("ownenv run cat app.txt"); }
-let changes = main.write(&[("b.txt", "")]).ownenv("verify cat app.txt").exited(1).json()["changes"].clone();
-assert_eq!(changes, json!([{ "path": main.path.join("b.txt"), "change": "added" }]));
+    let main = repository(&[]);
+    for content in ["one", "two", "one", "one"] {
+        main.write(&[("a.txt", content)]).must("ownenv run cat app.txt");
+    }
+    let changes = main.write(&[("b.txt", "")]).ownenv("verify cat app.txt").exited(1).json()["changes"].clone();
+    assert_eq!(changes, json!([{ "path": main.path.join("b.txt"), "change": "added" }]));
 }
 
 #[test]
