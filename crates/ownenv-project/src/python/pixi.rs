@@ -48,8 +48,14 @@ impl PackageManager for Pixi {
     }
 
     fn install(&self, job: &Install) -> Result<()> {
-        let install = job.command("pixi").args(["install", "--environment", paths::name(&job.project.environment)]);
-        job.run(install.args(job.frozen.then_some("--frozen")))?;
+        let pixi = |verb: &str| {
+            let command = job.command("pixi").args([verb, "--environment", paths::name(&job.project.environment)]);
+            command.args(job.frozen.then_some("--frozen"))
+        };
+        job.run(pixi("install"))?;
+        if let Some(task) = PixiManifest::read(job.project.dir())?.as_ref().and_then(PixiManifest::install_task) {
+            job.run(pixi("run").args(["--", task]))?;
+        }
         conda_prefix::note_activation(job)?;
         additions::install(job, job.worktree.record.packages.iter().map(Into::into).collect())
     }

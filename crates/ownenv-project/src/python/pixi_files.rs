@@ -68,6 +68,14 @@ impl PixiManifest {
         self.for_tests().2
     }
 
+    /// The task that installs the project itself, often called `postinstall`. `pixi install` does not run it.
+    pub(super) fn install_task(&self) -> Option<&str> {
+        let mut tasks = self.for_tests().1.into_iter().flat_map(|feature| feature.at("tasks").entries());
+        tasks
+            .find(|(_, task)| task.text().or(task.at("cmd").text()).is_some_and(installs_the_project))
+            .map(|(name, _)| name)
+    }
+
     /// The conda packages that the tests' environment asks for on every platform.
     pub(super) fn conda_packages(&self) -> Vec<(String, &str)> {
         let entries = self.for_tests().1.into_iter().flat_map(|feature| feature.at("dependencies").entries());
@@ -84,6 +92,21 @@ impl PixiManifest {
             .map(Into::into)
             .collect()
     }
+}
+
+/// Whether a command line is an editable `pip install` of `.`, and nothing else.
+fn installs_the_project(line: &str) -> bool {
+    let words = shlex::split(line).unwrap_or_default();
+    let words: Vec<_> = words.iter().map(String::as_str).collect();
+    let (["pip", "install", rest @ ..]
+    | ["python", "-m", "pip", "install", rest @ ..]
+    | ["uv", "pip", "install", rest @ ..]) = &words[..]
+    else {
+        return false;
+    };
+    let is_here = |word: &str| word == "." || word.starts_with(".[");
+    rest.windows(2).any(|pair| ["-e", "--editable"].contains(&pair[0]) && is_here(pair[1]))
+        && rest.iter().all(|word| word.starts_with('-') || is_here(word))
 }
 
 fn names_in(feature: Toml<'_>) -> impl Iterator<Item = &str> {
@@ -106,4 +129,20 @@ pub(super) fn add_to(manifest: &mut Manifest) -> Result<()> {
     }
     manifest.is_project = true;
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_task_that_does_nothing_else_installs_the_project() {
+        for line in ["pip install --no-deps -e .", "python -m pip install --editable '.[test]'", "uv pip install -e ."]
+        {
+            assert!(installs_the_project(line), "{line}");
+        }
+        for line in ["pip install -e . && pre-commit install", "pip install .", "pip install -e ../a", "pytest"] {
+            assert!(!installs_the_project(line), "{line}");
+        }
+    }
 }

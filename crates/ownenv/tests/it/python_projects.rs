@@ -56,6 +56,14 @@ fn a_failed_conda_install_says_why_and_leads_to_the_environment_file() {
 }
 
 #[test]
+fn the_task_that_installs_a_pixi_project_is_run() {
+    let pixi = PIXI.replace("[tasks]", "pip = '*'\n[tasks]\npostinstall = 'pip install --no-deps -e .'");
+    let main = plain("", &[("pixi.toml", &pixi), (".gitignore", ".pixi\n__pycache__\n")]).provisioned("pixi install");
+    main.sh("pixi run test").exited(2).says("No module named 'shop'");
+    main.new_worktree("work").follows_its_sources(PYTHON_BUG, 1);
+}
+
+#[test]
 fn a_linked_pixi_directory_is_replaced_and_never_emptied() {
     let main = repository(&[FLAT, &[("pixi.toml", PIXI), (".gitignore", ".pixi\n__pycache__\n")]].concat())
         .provisioned("pixi install");
