@@ -203,6 +203,27 @@ mod tests {
     }
 
     #[test]
+    fn only_a_test_that_is_gone_beside_one_that_is_new_may_be_renamed() {
+        let base = results([("", "a", Passed), ("", "b", Passed)]);
+        let may_be = |here: &[(&str, State)]| {
+            let here = results(here.iter().map(|(id, state)| ("", *id, *state)));
+            may_be_renamed(&compare(&base, &here), &base, &here)
+        };
+        assert!(may_be(&[("a", Passed), ("c", Passed)]));
+        assert!(!may_be(&[("a", Passed)]));
+        assert!(!may_be(&[("a", Passed), ("b", Skipped), ("c", Passed)]));
+    }
+
+    #[test]
+    fn a_title_that_changes_is_replaced_only_by_a_test_that_ran_in_the_same_file() {
+        let side = |id, state| results([("", "a.js > steady", Passed), ("", id, state)]);
+        let (base, again) = (side("a.js > at 1", Passed), side("a.js > at 2", Passed));
+        assert_eq!(renamed_each_run(&base, &again, &side("a.js > at 3", Passed)), [("", "a.js > at 1")]);
+        assert_eq!(renamed_each_run(&base, &again, &side("b.js > at 3", Passed)), []);
+        assert_eq!(renamed_each_run(&base, &again, &side("a.js > at 3", Skipped)), []);
+    }
+
+    #[test]
     fn an_id_is_qualified_only_where_it_is_shared() {
         let side = results([("", "x", Passed), ("api", "x", Passed), ("api", "y", Passed)]);
         assert_eq!([("", "x"), ("api", "x"), ("api", "y")].map(|key| label(key, [&side, &side])), ["x", "api: x", "y"]);

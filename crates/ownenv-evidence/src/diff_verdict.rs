@@ -109,5 +109,6 @@ mod tests {
     #[test]
     fn skips_alone_prove_nothing() {
         assert_eq!(verdict(side(0, &[Skipped]), side(0, &[Skipped]), false), DiffVerdict::Unproven);
+        assert_eq!(verdict(side(0, &[Skipped]), side(0, &[Passed]), false), DiffVerdict::NoRegression);
     }
 }

@@ -123,3 +123,40 @@ impl Shortfall {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_ignored_file_or_build_is_a_need() {
+        let some = || vec![PathBuf::from("a")];
+        assert!(Needs::default().is_empty());
+        assert!(!Needs { inputs: some(), ..Needs::default() }.is_empty());
+        assert!(!Needs { updated: some(), ..Needs::default() }.is_empty());
+        assert!(!Needs { builds: some(), ..Needs::default() }.is_empty());
+    }
+
+    #[test]
+    fn the_digest_follows_the_inputs() {
+        let (dir, needs) = (tempfile::tempdir().unwrap(), Needs { inputs: vec![".env".into()], ..Needs::default() });
+        let digest_with = |content| {
+            fs_err::write(dir.path().join(".env"), content).unwrap();
+            needs.digest(dir.path()).unwrap()
+        };
+        assert_ne!(digest_with("a"), digest_with("b"));
+        assert_eq!(digest_with("a"), digest_with("a"));
+    }
+
+    #[test]
+    fn missing_code_casts_doubt_on_any_failure_and_missing_data_on_one_that_reads_differently() {
+        let doubts = |code: bool, data: bool, message: &str| {
+            let shortfall = Shortfall { code: code.then(String::new), data: data.then(String::new) };
+            [true, false].map(|fails_alike| shortfall.doubt(message, fails_alike).is_some())
+        };
+        assert_eq!(doubts(true, false, "1 != 2"), [true, true]);
+        assert_eq!(doubts(false, true, "1 != 2"), [false, true]);
+        assert_eq!(doubts(false, false, "No such file"), [false, true]);
+        assert_eq!(doubts(false, false, "1 != 2"), [false, false]);
+    }
+}

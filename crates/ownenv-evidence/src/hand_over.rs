@@ -97,6 +97,9 @@ mod tests {
         assert!(is_harmless("docker compose up -d db", &[9], false));
         assert!(!is_harmless("docker compose up -d db", &[], true));
         assert!(is_harmless("docker ps", &[], false));
+        assert!(is_harmless("docker build .", &[9], false));
+        assert!(!is_harmless("docker run dev npm start", &[9], false));
+        assert!(!is_harmless("systemd-run pytest", &[9], false));
     }
 
     #[test]

@@ -80,11 +80,25 @@ pub fn run(context: &RunContext, launch: Launch, supervisor: &mut Supervisor) ->
 
 /// The results of a side, if they can be compared. `side` is how a message names it, such as "on the baseline".
 pub fn measure(context: &RunContext, outcome: Outcome, side: &str) -> Result<Measurement, Stop> {
-    let unproven = |why: &str| Err(Stop::Unproven(format!("{side}, {why}\n{}", outcome.tail).trim_end().into()));
-    let ran = |counts: Counts| counts.passed + counts.failed + counts.skipped > 0;
+    if let Some(stop) = objection(&outcome, side) {
+        return Err(stop);
+    }
+    Ok(Measurement {
+        results: outcome.results.unwrap_or_default(),
+        exit_code: outcome.status.code(),
+        measured_at: Timestamp::now(),
+        shortfall: Shortfall::default(),
+        variables: variables(context),
+    })
+}
+
+/// Why the results of a side cannot be compared. Pure.
+fn objection(outcome: &Outcome, side: &str) -> Option<Stop> {
+    let unproven = |why: &str| Some(Stop::Unproven(format!("{side}, {why}\n{}", outcome.tail).trim_end().into()));
+    let ran = |counts: Counts| counts != Counts::default();
     match (outcome.verdict(), outcome.status, &outcome.results) {
-        ((Verdict::Leak, _), ..) => Err(Stop::Leak(outcome.evidence.leaks)),
-        _ if !outcome.evidence.stale.is_empty() => Err(Stop::Stale(outcome.evidence.stale)),
+        ((Verdict::Leak, _), ..) => Some(Stop::Leak(outcome.evidence.leaks.clone())),
+        _ if !outcome.evidence.stale.is_empty() => Some(Stop::Stale(outcome.evidence.stale.clone())),
         (_, Status::Signalled(signal), _) => unproven(&format!("the command was killed by signal {signal}")),
         (_, Status::Exited(code @ 1..), None) => unproven(&format!(
             "the command exited {code}, and no test runner reported; if it ran one that ownenv does not know, give --junit"
@@ -95,13 +109,57 @@ pub fn measure(context: &RunContext, outcome: Outcome, side: &str) -> Result<Mea
         (_, _, Some(results)) if ran(results.unnamed) => {
             unproven("the runner did not name its tests, as under --quiet")
         }
-        ((_, Some(reason)), ..) => unproven(&reason),
-        (_, status, Some(_)) => Ok(Measurement {
-            results: outcome.results.unwrap_or_default(),
-            exit_code: status.code(),
-            measured_at: Timestamp::now(),
-            shortfall: Shortfall::default(),
-            variables: variables(context),
-        }),
+        ((_, reason), ..) => unproven(&reason?),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ownenv_base::FindingCode;
+
+    use super::*;
+    use crate::results::State;
+    use crate::verdict::Evidence;
+    use crate::witness::WitnessKind;
+
+    /// What stops a proven run with one passing test, once it has been edited.
+    fn stop_after(edit: fn(&mut Outcome)) -> String {
+        let (mut results, evidence) = (Results::default(), Evidence { used_own_file: true, ..Evidence::default() });
+        results.add("", "t".into(), State::Passed, "");
+        let (status, witness) = (Status::Exited(0), WitnessKind::Kernel);
+        let mut outcome = Outcome { status, witness, evidence, results: Some(results), tail: String::new() };
+        edit(&mut outcome);
+        match objection(&outcome, "here") {
+            None => "nothing".into(),
+            Some(Stop::Leak(_)) => "leak".into(),
+            Some(Stop::Stale(_)) => "stale".into(),
+            Some(Stop::Unproven(reason)) => reason,
+            Some(Stop::Error(_) | Stop::Refused(_)) => unreachable!("the side has run"),
+        }
+    }
+
+    fn finding() -> Finding {
+        Finding::new(FindingCode::ForeignRead, "/a".as_ref(), "/b".as_ref(), "")
+    }
+
+    #[test]
+    fn only_a_whole_proven_run_with_named_tests_is_compared() {
+        type Edit = fn(&mut Outcome);
+        let cases: [(Edit, &str); 11] = [
+            (|_| (), "nothing"),
+            (|run| run.status = Status::Exited(1), "nothing"),
+            (|run| run.evidence.leaks.push(finding()), "leak"),
+            (|run| run.evidence.stale.push(finding()), "stale"),
+            (|run| run.evidence.miss("a gap".into()), "a gap"),
+            (|run| run.status = Status::Signalled(9), "killed by signal 9"),
+            (|run| run.results = None, "here, no test runner reported"),
+            (|run| (run.status, run.results) = (Status::Exited(2), None), "exited 2"),
+            (|run| run.results.as_mut().unwrap().spoil("cut off"), "cut off"),
+            (|run| run.results = Some(Results::default()), "no test was collected"),
+            (|run| run.results.as_mut().unwrap().unnamed.skipped = 1, "did not name its tests"),
+        ];
+        for (edit, wanted) in cases {
+            assert!(stop_after(edit).contains(wanted), "{wanted}: {}", stop_after(edit));
+        }
     }
 }

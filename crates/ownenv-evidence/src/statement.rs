@@ -110,10 +110,21 @@ fn publishable(word: &str, root: &Path) -> String {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
+    #[test]
+    fn a_statement_of_another_kind_is_unreadable() {
+        let scope = Scope { tree: "t".into(), repository: "r".into(), command: "c".into(), variables: None };
+        let judge =
+            |kind, predicate| scope.judge(&json!({ "_type": kind, "predicateType": predicate }).to_string()).err();
+        assert_eq!(judge(STATEMENT, TEST_RESULT), Some(Objection::OtherRepository));
+        assert_eq!([judge(STATEMENT, "other"), judge("other", TEST_RESULT)], [Some(Objection::Unreadable); 2]);
+    }
+
     #[test]
     fn a_command_keeps_its_meaning_and_loses_what_is_private() {
         let words = ["tests/a.py", "/src/shop/t", "--data=/home/a/b", "TOKEN=abc"]
-            .map(|word| super::publishable(word, "/src/shop".as_ref()));
+            .map(|word| publishable(word, "/src/shop".as_ref()));
         assert_eq!(words, ["tests/a.py", "./t", "--data=<path>", "TOKEN=***"]);
     }
 }

@@ -196,6 +196,7 @@ fn only_an_untouched_scaffold_goes_unsaved() {
     assert_eq!(after(|facts| facts.made_at.commit = Some(commit("2"))), Err(Refusal::TakenOver));
     assert_eq!(after(|facts| facts.is_claimed = Ok(true)), Err(Refusal::NotNow));
     assert_eq!(after(|facts| facts.has_changes = unknown()), Err(Refusal::NotNow));
+    assert_eq!(after(|facts| facts.checkout.is_primary = true), Err(Refusal::NotNow));
 }
 
 #[test]

@@ -138,6 +138,26 @@ fn code_generated_on_this_branch_clears_nothing_on_the_baseline() {
 }
 
 #[test]
+fn generated_code_that_the_primary_has_too_is_not_this_branchs() {
+    let worktree = regressed("__import__('scratch.made').made.RATE");
+    worktree.write(&[("scratch/made.py", "RATE = 7\n"), ("../../shop/scratch/made.py", "RATE = 7\n")]);
+    worktree.ownenv(&format!("diff {SUITE}")).exited(0).has(json!({ "still_failing": ["test_rate.T.test_rate"] }));
+}
+
+#[test]
+fn a_baseline_that_ran_meanwhile_without_the_ignored_inputs_does_not_count() {
+    let worktree = regressed("open('.env').read()");
+    worktree.write(&[(".env", "20")]).ownenv(&format!("diff --parallel {SUITE}")).exited(1);
+}
+
+#[test]
+fn a_green_baseline_is_reused_under_other_variables() {
+    let (worktree, diff) = (regressed("20"), format!("diff --reuse-baseline {SUITE}"));
+    worktree.ownenv(&diff).has(json!({ "baseline_measured_at": null }));
+    assert!(worktree.with("OTHER", "1").ownenv(&diff).json()["baseline_measured_at"].is_string());
+}
+
+#[test]
 fn an_old_failure_that_reads_an_ignored_input_is_still_an_old_one() {
     let worktree = regressed("open('.env').read()");
     let ran = worktree.write(&[(".env", "7")]).ownenv(&format!("diff {SUITE}"));

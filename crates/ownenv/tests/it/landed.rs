@@ -181,6 +181,16 @@ fn what_was_known_before_the_base_moved_gives_the_same_answers_as_asking_afresh(
         ("add a; merge", "main add b", Some("ancestor")),
         ("add a; main add c; git merge -q --no-edit main", "squash", Some("content")),
         ("add a; squash", "main git reset -q --hard HEAD^; main add b", None),
+        (
+            "add a; squash",
+            "main git switch -qc other HEAD^; main add b; main git merge -q -s ours --no-edit main; main git switch -qC main",
+            None,
+        ),
+        (
+            "git switch -qc other; add b; git switch -q work; add a; git merge -q -s ours --no-edit other; squash",
+            "main git merge -q --no-edit other",
+            None,
+        ),
     ] {
         let main = repository(&[]);
         let worktree = main.worktree("work");

@@ -138,6 +138,18 @@ fn a_toolchain_that_cannot_be_provisioned_is_named_until_it_is_set_up() {
 }
 
 #[test]
+fn an_environment_that_looks_whole_after_a_failed_install_is_refused() {
+    let main = shop(&[]);
+    let failing = main.write(&[("../failing/uv", "#!/bin/sh\nexit 1\n")]).with_first_on_path(&main.top.join("failing"));
+    failing.ownenv("sync").exited(1);
+    let remedy = |ran: Ran| ran.json()["findings"][0]["remedy"].clone();
+    let first = remedy(main.ownenv("run").found(98, "env_incomplete"));
+    failing.ownenv("sync").exited(1);
+    assert_ne!(remedy(main.ownenv("run").exited(98)), first);
+    main.must("ownenv sync && ownenv run");
+}
+
+#[test]
 fn a_failed_install_refuses_only_its_own_project_and_its_remedy_changes() {
     let main = shop(&[
         ("web/package.json", r#"{"dependencies": {"a": "file:a.tgz"}}"#),

@@ -85,6 +85,38 @@ fn an_interpreter_off_the_pin_is_refused() {
 }
 
 #[test]
+fn a_baseline_gets_the_interpreter_of_this_worktree() {
+    let test = "import sys\nfrom shop.tax import RATE\n\ndef test_it():\n    assert sys.version_info[:2] == (3, 9) and RATE == 20\n";
+    let main = shop(&[("tests/test_python.py", test)]);
+    let worktree = main.broken(PYTHON_BUG).provisioned("uv sync -q --all-extras --python 3.9");
+    // On the primary's interpreter, the test would fail on the baseline too.
+    main.sh(OWN_PYTEST).exited(1);
+    worktree.ownenv("diff").exited(1).has(json!({ "still_failing": [] }));
+}
+
+#[test]
+fn sync_rebuilds_a_path_dependency_that_is_installed_as_a_copy() {
+    let manifest = format!(
+        "{}[tool.uv.sources]\nrates = {{ path = 'rates' }}\n",
+        PYPROJECT.replace("dependencies = []", "dependencies = ['rates']")
+    );
+    let main = shop(&[
+        ("pyproject.toml", &manifest),
+        (
+            "rates/pyproject.toml",
+            "[project]\nname = 'rates'\nversion = '1'\n[build-system]\nrequires = ['setuptools']\nbuild-backend = 'setuptools.build_meta'\n",
+        ),
+        ("rates/rates/__init__.py", ""),
+        ("rates/rates/old.py", "RATE = 20\n"),
+        ("src/shop/tax.py", "from rates.old import RATE\n"),
+    ]);
+    // uv keeps its build of the directory, and setuptools would put the deleted module into a new one.
+    main.must("rm rates/rates/old.py && uv sync -q --all-extras");
+    main.is_falsely_green(OWN_PYTEST).follow_remedy(&main.ownenv("run").found(98, "stale_install"));
+    main.ownenv("run").proven(2);
+}
+
+#[test]
 fn an_interpreter_outside_requires_python_is_refused() {
     let worktree = shop(&[]).broken(PYTHON_BUG).provisioned("uv sync -q --all-extras --python 3.9");
     worktree.ownenv("run pytest").proven(1);

@@ -208,6 +208,13 @@ fn yarn_pnp_without_an_install_is_refused() {
 }
 
 #[test]
+fn a_tool_under_yarn_pnp_needs_no_directory_of_executables() {
+    let main = yarn_berry("pnp").provisioned("yarn add --dev semver@7");
+    main.ownenv("run yarn run semver 1.0.0").proven(0);
+    main.ownenv("run yarn exec semver 1.0.0").proven(0);
+}
+
+#[test]
 fn node_modules_behind_the_lock_or_the_manifest_is_refused() {
     for (manager, relock) in
         [("npm", "npm install --package-lock-only"), ("pnpm", "pnpm install --lockfile-only"), ("yarn", "true")]
