@@ -159,7 +159,7 @@ fn a_green_baseline_is_reused_under_other_variables() {
 
 #[test]
 fn an_old_failure_that_reads_an_ignored_input_is_still_an_old_one() {
-    let worktree = regressed("open('.env').read()");
-    let ran = worktree.write(&[(".env", "7")]).ownenv(&format!("diff {SUITE}"));
+    let worktree = regressed("open('scratch/rate.txt').read()");
+    let ran = worktree.write(&[("scratch/rate.txt", "7")]).ownenv(&format!("diff {SUITE}"));
     ran.exited(0).has(json!({ "still_failing": ["test_rate.T.test_rate"] }));
 }

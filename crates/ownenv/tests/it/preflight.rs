@@ -117,6 +117,13 @@ fn sync_rebuilds_a_path_dependency_that_is_installed_as_a_copy() {
 }
 
 #[test]
+fn sync_keeps_a_build_directory_that_is_not_of_setuptools() {
+    let main = shop(&[]).provisioned("uv sync -q --all-extras --no-editable");
+    main.write(PYTHON_BUG).write(&[("build/lib/notes.txt", "mine")]).ownenv("sync").exited(0);
+    assert_eq!(main.read("build/lib/notes.txt"), "mine");
+}
+
+#[test]
 fn an_interpreter_outside_requires_python_is_refused() {
     let worktree = shop(&[]).broken(PYTHON_BUG).provisioned("uv sync -q --all-extras --python 3.9");
     worktree.ownenv("run pytest").proven(1);

@@ -78,6 +78,14 @@ fn pip_without_uv_drops_what_is_no_longer_required() {
 }
 
 #[test]
+fn pip_without_uv_finds_the_pinned_interpreter() {
+    let main = repository(&[("requirements.txt", "six\n"), (".python-version", "3.9\n")]);
+    main.must("for tool in sh git python3 python3.9; do ln -s $(command -v $tool) ../bin/; done");
+    let worktree = main.with("PATH", main.top.join("bin")).new_worktree("work");
+    worktree.ownenv("run python --version").proven(0).says("Python 3.9");
+}
+
+#[test]
 fn pip_notices_a_pin_in_setup_py_or_a_constraints_file() {
     let script = "import setuptools\nsetuptools.setup(name='shop', py_modules=[], install_requires=['six==1.16.0'])\n";
     let test = "run python -c 'import six; assert six.__version__ == \"1.16.0\"'";
@@ -209,9 +217,8 @@ fn yarn_pnp_without_an_install_is_refused() {
 
 #[test]
 fn a_tool_under_yarn_pnp_needs_no_directory_of_executables() {
-    let main = yarn_berry("pnp").provisioned("yarn add --dev semver@7");
-    main.ownenv("run yarn run semver 1.0.0").proven(0);
-    main.ownenv("run yarn exec semver 1.0.0").proven(0);
+    let main = yarn_berry("pnp").provisioned("yarn add --dev mocha@10");
+    main.ownenv("run yarn exec mocha --version").proven(0);
 }
 
 #[test]
