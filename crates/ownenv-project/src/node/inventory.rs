@@ -155,16 +155,18 @@ impl Modules {
     fn package_of(&self, relative: &Path) -> Option<Package> {
         let is_listed = |dir: &&Path| self.listed.has(&self.in_project.join(dir));
         let read = |dir: &Path| {
-            let manifest = self.dir.join(dir).join("package.json").symlink_metadata().ok()?;
-            let (unpacked_at, is_linked) = (changed_at(&manifest), manifest.nlink() > 1);
-            // The time of a linked file is that of the store's copy, and says nothing about the install.
+            let dir = self.dir.join(dir);
+            let manifest = dir.join("package.json").symlink_metadata().ok()?;
+            // The manifest's own time would move with a patch to it, and make the installer's of every earlier patch.
+            let made_at = dir.symlink_metadata().and_then(|meta| meta.created()).ok();
+            let (unpacked_at, is_linked) = (made_at.unwrap_or(changed_at(&manifest)), manifest.nlink() > 1);
             let installed_by = match self.first_install {
-                _ if is_linked => self.last_install,
-                Some(first) if unpacked_at <= first => first.min(self.last_install),
-                _ => self.last_install,
+                // The store's copy of a file is written before the directory that it is linked into is made.
+                _ if is_linked => made_at.unwrap_or(self.last_install),
+                Some(first) if unpacked_at <= first => first.min(unpacked_at + LONGEST_INSTALL),
+                _ => unpacked_at + LONGEST_INSTALL,
             };
-            let latest = if is_linked { installed_by } else { unpacked_at + LONGEST_INSTALL };
-            Some(Package { installed_by: installed_by.min(latest), is_linked })
+            Some(Package { installed_by: installed_by.min(self.last_install), is_linked })
         };
         let mut packages = self.packages.borrow_mut();
         let mut around = relative.ancestors().skip(1).filter(is_listed);

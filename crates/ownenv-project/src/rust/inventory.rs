@@ -3,10 +3,11 @@
 
 use std::collections::HashSet;
 use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use ownenv_base::{Result, paths};
+use ownenv_base::{Result, paths, text};
 
 use crate::inventory::{Inventory, Layout, first_bytes};
 
@@ -73,7 +74,7 @@ impl Inventory for Target {
         let file = self.dir.join(relative);
         match self.profiles.iter().find(|profile| file.starts_with(&profile.dir)) {
             Some(profile) => profile.has_made(&file, meta),
-            None => AT_THE_TOP.has(relative),
+            None => AT_THE_TOP.has(relative) && !is_somebodys_page(&file),
         }
     }
 }
@@ -85,8 +86,8 @@ impl Profile {
         let parts: Vec<_> = relative.iter().map(|part| part.to_str().unwrap_or_default()).collect();
         IN_A_PROFILE.has(relative)
             || match parts[..] {
-                [_] => is_product(file),
-                ["deps" | "examples", _] => is_of_a_unit() || is_product(file),
+                [_] => is_product(file, meta),
+                ["deps" | "examples", _] => is_of_a_unit() || is_product(file, meta),
                 ["build", _, _] => is_of_a_unit(),
                 // A build script writes what it likes there. Cargo writes `root-output` once the script has ended.
                 ["build", unit, "out", ..] => {
@@ -109,10 +110,23 @@ fn has_built_ending(file: &Path) -> bool {
     ending == "d" || PRODUCTS.contains(&ending)
 }
 
-/// A product under its plain name has a dependency file beside it, which starts with a rule for make.
-fn is_product(file: &Path) -> bool {
-    let is_rule =
-        |name: &str| first_bytes(&file.with_file_name(name).with_extension("d")).windows(2).any(|pair| pair == b": ");
+/// A product under its plain name has a dependency file beside it, with rules for make. Those name only one of a
+/// library's products, and each of the others is a hard link to a file in `deps`.
+fn is_product(file: &Path, meta: &Metadata) -> bool {
     let name = paths::name(file);
-    has_built_ending(file) && (is_rule(name) || name.strip_prefix("lib").is_some_and(is_rule))
+    let wanted = if name.ends_with(".d") || meta.nlink() > 1 { ": ".into() } else { format!("/{name}: ") };
+    let has_rule = |name: &str| {
+        let rules = text::read(&file.with_file_name(name).with_extension("d"), text::LOCK_LIMIT);
+        rules.ok().flatten().is_some_and(|rules| rules.contains(&wanted))
+    };
+    has_built_ending(file) && (has_rule(name) || name.strip_prefix("lib").is_some_and(has_rule))
+}
+
+/// A page that rustdoc did not write, though it lies where rustdoc would put one.
+fn is_somebodys_page(file: &Path) -> bool {
+    const MARKS: [&str; 2] = [r#"<meta name="generator" content="rustdoc">"#, "<title>Redirection</title>"];
+    paths::name(file).ends_with(".html") && {
+        let head = first_bytes(file);
+        !MARKS.iter().any(|mark| String::from_utf8_lossy(&head).contains(mark))
+    }
 }

@@ -111,6 +111,20 @@ fn a_later_install_does_not_make_an_added_file_the_installers() {
 }
 
 #[test]
+fn a_later_install_does_not_make_a_patch_the_installers() {
+    for (install, package) in [
+        ("npm install", "node_modules/which"),
+        ("pnpm install --store-dir ../store", "node_modules/.pnpm/which@2.0.2/node_modules/which"),
+    ] {
+        let (main, worktree) = node_worktree(install);
+        let patched = ["package.json", "which.js"].map(|name| format!("{package}/{name}"));
+        // In place, so that a link into the store stays one.
+        worktree.must(&format!("{install} && echo | tee -a {} && {install} && rm *lock*", patched.join(" ")));
+        assert_eq!(remove(&main), json!(patched), "{install}");
+    }
+}
+
+#[test]
 fn a_node_modules_of_test_data_is_not_taken_for_the_installers() {
     let (main, worktree) =
         node_worktree("mkdir -p data/node_modules/which; echo {} >data/node_modules/which/package.json");
@@ -122,13 +136,21 @@ fn a_node_modules_of_test_data_is_not_taken_for_the_installers() {
 #[test]
 fn only_what_cargo_did_not_build_is_saved() {
     let script = "fn main() { std::fs::write(std::env::var(\"OUT_DIR\").unwrap() + \"/made\", \"\").unwrap() }";
-    let files = [RUST, &[("build.rs", script), ("src/main.rs", "fn main() {}"), ("examples/e.rs", "fn main() {}")]];
+    let manifest = format!("{}[lib]\ncrate-type = ['rlib', 'cdylib']\n", RUST[0].1);
+    let more = [
+        ("Cargo.toml", &*manifest),
+        ("build.rs", script),
+        ("src/main.rs", "fn main() {}"),
+        ("examples/e.rs", "fn main() {}"),
+    ];
+    let files = [RUST, &more];
     let main = repository(&files.concat()).provisioned("cargo generate-lockfile --offline");
     let worktree = main.worktree("work");
     worktree.must("cargo build -q --offline --all-targets && cargo doc -q --offline");
-    let files = ["target/debug/deps/notes", "target/debug/shop.db", "target/deploy/key.json", "target/doc/plan.html"];
-    let saved = json!(["target/debug/deps/notes", "target/debug/shop.db", "target/deploy", "target/doc/plan.html"]);
-    survive(&main, &worktree, &files, saved);
+    let files = ["debug/deps/notes", "debug/shop.db", "debug/shop.wasm", "deploy/key.json", "doc/guide/index.html"]
+        .map(|file| format!("target/{file}"));
+    let saved = json!([files[0], files[1], files[2], "target/deploy", "target/doc/guide"]);
+    survive(&main, &worktree, &files.each_ref().map(String::as_str), saved);
 }
 
 #[test]
