@@ -47,9 +47,16 @@ pub(crate) fn under_way(checkout: &Checkout) -> Result<Vec<Obstacle>> {
 
 /// Repositories among these untracked paths, at any depth. They may hold commits that exist nowhere else.
 pub(crate) fn nested(root: &Path, others: &[PathBuf]) -> Result<Vec<Obstacle>> {
-    let obstacle = |dir: PathBuf| Obstacle {
-        message: format!("{} is a repository or worktree of its own", paths::relative(&dir, root).display()),
-        remedy: remedy!["git", "-C", dir, "status"],
+    let obstacle = |dir: PathBuf| {
+        let beside = root.with_file_name(format!("{}-{}", paths::name(root), paths::name(&dir)));
+        let message = format!(
+            "{} is a repository or worktree of its own; move it out, or delete it if a tool has cloned it",
+            paths::relative(&dir, root).display()
+        );
+        // A plain move would cut a worktree off from its repository.
+        let mover =
+            if dir.join(".git").is_file() { remedy!["git", "-C", dir, "worktree", "move"] } else { remedy!["mv"] };
+        Obstacle { message, remedy: mover.args([dir, beside]) }
     };
     let found = others.iter().map(|other| nested::repositories_in(&root.join(other))).collect::<Result<Vec<_>>>()?;
     Ok(found.into_iter().flatten().map(obstacle).collect())

@@ -21,9 +21,15 @@ pub(super) fn user_installs() -> Result<Vec<UserInstall>> {
         found.extend(tools(&home.join("venvs"), &["pipx"])?);
     }
     // `pip install --user` goes to `~/.local`, whose `bin` is among these.
-    for prefix in
-        places(program_dirs().iter().map(|dir| dir.parent().map(Into::into)).chain([variable("PYTHONUSERBASE")]))
-    {
+    let mut prefixes = vec![variable("PYTHONUSERBASE")];
+    for dir in program_dirs() {
+        prefixes.push(dir.parent().map(Into::into));
+        // pyenv, asdf and mise keep their interpreters beside the scripts that stand in for them on `PATH`.
+        for versions in ["versions", "installs/python"].into_iter().filter(|_| dir.ends_with("shims")) {
+            prefixes.extend(installed_in(&dir.with_file_name(versions))?.iter().map(|entry| Some(entry.path())));
+        }
+    }
+    for prefix in places(prefixes) {
         found.extend(editable_installs(&prefix)?);
     }
     Ok(found)

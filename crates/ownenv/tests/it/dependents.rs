@@ -223,3 +223,30 @@ fn an_environment_that_cannot_be_read_keeps_every_other_worktree() {
     borrower.must("rm -r .venv");
     assert_eq!(main.audited(&bystander)["removable"], true);
 }
+
+#[test]
+fn an_editable_install_in_a_python_behind_pyenvs_shims_keeps_it() {
+    let main = repository(&[("src/shop.py", "")]);
+    let (worktree, pyenv) = (main.finished("done"), main.at("../home/.pyenv"));
+    pyenv.write(&[
+        ("shims/python", ""),
+        ("versions/3.12.0/lib/python3.12/site-packages/shop.pth", &format!("{}/src\n", worktree.text())),
+    ]);
+    assert_eq!(main.audited(&worktree)["removable"], true, "without the shims, nothing leads there");
+    free(&main.with_first_on_path(&pyenv.path.join("shims")), &worktree);
+}
+
+#[test]
+fn the_remedy_for_a_nested_repository_moves_it_out_whole() {
+    for make in [
+        "git clone -q . scratch/inner",
+        "git clone -q . ../../other && git -C ../../other worktree add -q $PWD/scratch/inner",
+    ] {
+        let main = repository(&[]);
+        let worktree = main.finished("done");
+        worktree.must(make);
+        let commit = worktree.at("scratch/inner").commit(&[("mine.txt", "")]);
+        free(&main, &worktree);
+        assert_eq!(main.at("../worktrees/done-inner").git("rev-parse HEAD"), commit);
+    }
+}
