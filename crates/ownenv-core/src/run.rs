@@ -144,6 +144,12 @@ pub fn run_with(repo: &crate::Repo, options: &RunOptions, progress: &dyn Progres
     })
 }
 
+/// A command itself, and each one that it may start as a wrapper, such as the `pytest` of `uv run --with cov pytest`.
+#[doc(hidden)]
+pub fn commands_in(command: &[OsString]) -> Vec<&[OsString]> {
+    command_line::candidates(command)
+}
+
 /// Whether a command builds or repairs an environment, such as `uv sync`.
 pub fn is_install_command(command: &[OsString]) -> bool {
     let command = command_line::unwrap(command);

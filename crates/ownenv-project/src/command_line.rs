@@ -22,17 +22,66 @@ const WRAPPERS: [Wrapper; 7] = [
     Wrapper::plain(&["command"]),
 ];
 
+/// Programs that start another command and may change where it comes from. So they are never taken off.
+const STARTERS: [&[&str]; 17] = [
+    &["xargs"],
+    &["xvfb-run"],
+    &["stdbuf"],
+    &["dotenv", "run"],
+    &["dotenv"],
+    &["cross-env"],
+    &["mise", "exec"],
+    &["mise", "x"],
+    &["direnv", "exec"],
+    &["uvx"],
+    &["pipx", "run"],
+    &["pipenv", "run"],
+    &["conda", "run"],
+    &["micromamba", "run"],
+    &["pnpm", "dlx"],
+    &["c8"],
+    &["nyc"],
+];
+
+fn wrappers() -> impl Iterator<Item = &'static Wrapper> {
+    languages::ALL.iter().flat_map(|ecosystem| ecosystem.conventions().wrappers).chain(&WRAPPERS)
+}
+
+fn starts_with(command: &[OsString], words: &[&str]) -> bool {
+    command.len() > words.len() && paths::name(command[0].as_ref()) == words[0] && command[1..words.len()] == words[1..]
+}
+
+/// The command itself, and each one that it may start. Where [`unwrap`] gives up at an unknown option, this reads the next
+/// word both ways: as that option's value, and as the program. It stops at the twentieth.
+pub fn candidates(command: &[OsString]) -> Vec<&[OsString]> {
+    let (mut found, mut at, mut may_be_value) = (Vec::new(), 0, false);
+    while let Some(word) = command.get(at).filter(|_| found.len() < 20).map(|word| word.to_string_lossy()) {
+        let rest = &command[at..];
+        // `command -v` only looks a program up.
+        let mut starters =
+            wrappers().map(|wrapper| wrapper.words).filter(|words| words[0] != "command").chain(STARTERS);
+        let starter = starters.find(|words| starts_with(rest, words));
+        let is_operand = word.contains(['=', '@']) || word.starts_with(|c: char| c.is_ascii_digit());
+        if word.starts_with('-') {
+            (at, may_be_value) = (at + 1, word != "--" && !word.contains('='));
+            continue;
+        }
+        found.push(rest);
+        (at, may_be_value) = match starter {
+            // direnv takes a directory first.
+            Some(words) => (at + words.len(), words[0] == "direnv"),
+            None if at > 0 && (may_be_value || is_operand) => (at + 1, false),
+            None => break,
+        };
+    }
+    found
+}
+
 /// The command without the wrappers before it. One with an option that is not known here is left as it is.
 pub fn unwrap(mut command: &[OsString]) -> &[OsString] {
     loop {
-        let starts = |words: &[&str]| {
-            command.len() > words.len()
-                && paths::name(command[0].as_ref()) == words[0]
-                && command[1..words.len()] == words[1..]
-        };
-        let mut wrappers =
-            languages::ALL.iter().flat_map(|ecosystem| ecosystem.conventions().wrappers).chain(&WRAPPERS);
-        let Some(Wrapper { words, switches, options }) = wrappers.find(|wrapper| starts(wrapper.words)) else {
+        let Some(Wrapper { words, switches, options }) = wrappers().find(|wrapper| starts_with(command, wrapper.words))
+        else {
             return command;
         };
         let mut rest = &command[words.len()..];
@@ -76,6 +125,29 @@ mod tests {
             "timeout -k 5 60s uv run --python 3.12 -m pytest -q",
         ] {
             assert_eq!(unwrap(&words(line)), words("pytest -q"), "{line}");
+        }
+    }
+
+    #[test]
+    fn a_program_behind_unknown_options_is_a_candidate_and_its_arguments_are_none() {
+        let may_start = |line| candidates(&words(line)).iter().any(|command| command[0] == "pytest");
+        for line in [
+            "uv run --with cov pytest",
+            "env -C a B=1 xvfb-run -a pytest",
+            "direnv exec . pytest",
+            "mise x python@3 -- pytest",
+            "timeout 5 pytest",
+        ] {
+            assert!(may_start(line), "{line}");
+        }
+        for line in [
+            "grep pytest",
+            "timeout 5 grep -r pytest",
+            "xargs -- grep pytest",
+            "a=b pytest",
+            "xargs --null=1 grep pytest",
+        ] {
+            assert!(!may_start(line), "{line}");
         }
     }
 

@@ -49,7 +49,7 @@ pub fn sync_with(
     Ok(report)
 }
 
-/// Whether ownenv has worked in the current worktree, and it has its environments. They may have broken since.
+/// Whether the current worktree has its environments, from ownenv or by hand. Those from ownenv may have broken since.
 pub fn has_been_synced(repo: &crate::Repo) -> crate::Result<bool> {
     let worktree = Worktree::from_index(&repo.0, repo.0.current()?)?;
     // One that a `sync` is still at, or has failed at, is not to be tried again at each hook.
@@ -57,7 +57,14 @@ pub fn has_been_synced(repo: &crate::Repo) -> crate::Result<bool> {
         worktree.record.installing || !worktree.record.failed_installs.is_empty() || worktree.record.untrusted;
     let is_missing =
         |project: &Project| project.ecosystem().needs_environment(project) && !project.environment.exists();
-    Ok(has_been_tried || worktree.record.port.is_some() && !worktree.projects.iter().any(is_missing))
+    // A `sync` would take out the packages that somebody has added.
+    let is_sound_by_hand = || {
+        let findings = preflight::findings(&worktree, &worktree.projects.iter().collect::<Vec<_>>());
+        worktree.projects.iter().any(|project| project.ecosystem().needs_environment(project))
+            && !findings.iter().any(Finding::is_error)
+    };
+    Ok(has_been_tried
+        || !worktree.projects.iter().any(is_missing) && (worktree.record.port.is_some() || is_sound_by_hand()))
 }
 
 /// An error means that nothing was begun. An install that fails is a finding.

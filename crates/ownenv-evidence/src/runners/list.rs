@@ -9,6 +9,7 @@ use ownenv_project::command_line;
 use super::bun_test::BunTest;
 use super::go_test::GoTest;
 use super::mocha::Mocha;
+use super::others::Others;
 use crate::reports::hooked;
 use crate::reports::junit::Reports;
 use crate::results::Results;
@@ -22,8 +23,8 @@ use crate::runners::scripts::Scripts;
 use crate::runners::unittest::Unittest;
 use crate::runners::vitest::Vitest;
 
-const RUNNERS: [&dyn Runner; 11] =
-    [&Pytest, &Unittest, &Vitest, &Jest, &Mocha, &NodeTest, &BunTest, &CargoTest, &Nextest, &GoTest, &Scripts];
+const RUNNERS: [&dyn Runner; 12] =
+    [&Pytest, &Unittest, &Vitest, &Jest, &Mocha, &NodeTest, &BunTest, &CargoTest, &Nextest, &GoTest, &Scripts, &Others];
 
 fn recognize(command: &[OsString]) -> Option<&'static dyn Runner> {
     // As it stands, too: what follows `pixi run` may be a task, and no program.

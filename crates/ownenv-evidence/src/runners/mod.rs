@@ -8,6 +8,7 @@ mod list;
 mod mocha;
 mod nextest;
 mod node_test;
+mod others;
 mod pytest;
 mod runner;
 mod scripts;

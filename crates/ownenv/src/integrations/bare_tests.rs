@@ -29,6 +29,7 @@ pub(super) fn judge(line: &str, cwd: &Path) -> Result<Ruling> {
     // `None` once the shell has gone to a directory that only it knows.
     let (mut dir, mut outer_dirs) = (Some(cwd.to_path_buf()), Vec::new());
     let (mut has_installed, mut places, mut commands) = (false, Vec::new(), Vec::new());
+    let mut made_by_mkdir = Vec::new();
     for step in shell::steps(line) {
         match step {
             Step::EnterSubshell => outer_dirs.push(dir.clone()),
@@ -37,12 +38,22 @@ pub(super) fn judge(line: &str, cwd: &Path) -> Result<Ruling> {
                 if ["cd", "pushd", "popd"].iter().any(|builtin| words[0] == *builtin) =>
             {
                 let operand = words[1..].iter().find(|word| !word.as_encoded_bytes().starts_with(b"-"));
-                let target = if has_expansion { None } else { operand };
-                dir = target
-                    .and_then(|target| Some(dir.or(Path::new(target).is_absolute().then(PathBuf::new))?.join(target)));
+                let target = operand.and_then(|word| if has_expansion { in_home(word) } else { Some(word.into()) });
+                dir = target.and_then(|target| Some(dir.or(target.is_absolute().then(PathBuf::new))?.join(target)));
+            }
+            Step::Run { words, has_expansion: false, .. } if words[0] == "mkdir" => {
+                made_by_mkdir.extend(
+                    dir.iter().filter(|dir| dir.is_dir()).flat_map(|dir| words[1..].iter().map(|name| dir.join(name))),
+                );
             }
             Step::Run { words, at, .. } if runs_tests(&words) => {
-                // A directory that is not there yet is made by the line itself.
+                // A plain new directory belongs to the repository around it, if there is one.
+                let new = dir.as_ref().filter(|dir| made_by_mkdir.contains(*dir));
+                let around = new.and_then(|dir| dir.ancestors().find(|above| above.is_dir()));
+                if around.is_some_and(|around| own_repository(around, cwd).is_none()) {
+                    continue;
+                }
+                // Any other that is not there yet may be a worktree which the line itself makes.
                 if let Some(dir) = dir.as_ref().filter(|dir| dir.is_dir()) {
                     let Some(repo) = own_repository(dir, cwd) else { continue };
                     let findings = if has_installed { Vec::new() } else { run::refusals(&repo, &words)? };
@@ -56,7 +67,7 @@ pub(super) fn judge(line: &str, cwd: &Path) -> Result<Ruling> {
                 commands.push(command);
             }
             // `run` then makes the same check, once the line has got that far.
-            Step::Run { words, .. } => has_installed |= run::is_install_command(&words),
+            Step::Run { words, .. } => has_installed |= may_install(&words),
         }
     }
     places.sort_unstable();
@@ -65,14 +76,31 @@ pub(super) fn judge(line: &str, cwd: &Path) -> Result<Ruling> {
     Ok(if places.is_empty() { Ruling::Passes } else { Ruling::Rewritten { line, commands } })
 }
 
-/// Another project has not asked for ownenv.
-fn own_repository(dir: &Path, cwd: &Path) -> Option<Repo> {
+/// The path that a word such as `~/a` or `$HOME/a` stands for. `None` if the shell computes any other part of it.
+fn in_home(word: &OsString) -> Option<PathBuf> {
+    let rest = ["~", "$HOME"].iter().find_map(|home| Path::new(word).strip_prefix(home).ok())?;
+    (!rest.to_str()?.contains(['$', '`', '*'])).then_some(std::env::home_dir()?.join(rest))
+}
+
+/// A package manager's install, or a script of the project, which may do anything.
+fn may_install(words: &[OsString]) -> bool {
+    run::is_install_command(words)
+        || ["make", "just", "sh", "bash"].iter().any(|program| words[0] == *program)
+        || words[0].as_encoded_bytes().contains(&b'/')
+}
+
+/// The repository of `dir`, if it is the one that the agent was started in. Another has not asked for ownenv.
+pub(super) fn own_repository(dir: &Path, cwd: &Path) -> Option<Repo> {
     let repo = Repo::open(dir).ok().filter(|repo| repo.root().is_ok())?;
     (dir == cwd || Repo::open(cwd).ok().is_none_or(|own| own.common_dir() == repo.common_dir())).then_some(repo)
 }
 
-/// Also a shell that is given such a command with `-c`.
+/// Also behind a wrapper, and in a shell that is given such a command with `-c`.
 pub(super) fn runs_tests(words: &[OsString]) -> bool {
+    run::commands_in(words).into_iter().any(runs_tests_itself)
+}
+
+fn runs_tests_itself(words: &[OsString]) -> bool {
     let is_shell = words
         .first()
         .and_then(|program| Path::new(program).file_name())

@@ -90,7 +90,9 @@ fn remove(payload: Payload, terminal: &Terminal) -> Result<Exit> {
 
 /// For a worktree that the agent has made in its own way.
 fn provision_if_new(payload: &Payload, terminal: &Terminal) -> Result<Exit> {
-    let Some(repo) = Repo::open(payload.new_cwd.as_ref().unwrap_or(&payload.cwd)).ok().filter(Repo::is_linked) else {
+    let project = std::env::var_os("CLAUDE_PROJECT_DIR").map_or(payload.cwd.clone(), PathBuf::from);
+    let dir = payload.new_cwd.as_ref().unwrap_or(&payload.cwd);
+    let Some(repo) = bare_tests::own_repository(dir, &project).filter(Repo::is_linked) else {
         return Ok(exit::HOLDS);
     };
     // Claude Code checks a pull request out under this name. An install would run code that nobody has read yet.

@@ -8,7 +8,7 @@ use brush_parser::ast::{
 use brush_parser::word::{self, WordPiece, WordPieceWithSource};
 use brush_parser::{Parser, ParserOptions};
 
-/// The parser recurses and backtracks, so a line with more nesting than anybody types is not looked into.
+/// The parser recurses and backtracks, so a line with more nesting than anybody types is only split.
 const NESTING_LIMIT: usize = 8;
 /// The same for keywords that open a block, counted without regard to their ends.
 const BLOCK_LIMIT: usize = 100;
@@ -32,13 +32,15 @@ pub(super) enum Step {
 
 /// The steps of a line, in the order in which they are written.
 pub(super) fn steps(line: &str) -> Vec<Step> {
-    let mut steps = Vec::new();
-    let opens_block = |word: &&str| ["if", "for", "while", "until", "case", "function", "coproc"].contains(word);
-    let blocks = line.split(|c: char| !c.is_alphabetic()).filter(opens_block).count();
-    if nesting(line) <= NESTING_LIMIT
-        && blocks <= BLOCK_LIMIT
-        && let Ok(program) = Parser::new(line.as_bytes(), &ParserOptions::default()).parse_program()
+    let (mut steps, plain) = (Vec::new(), without_here_documents(line));
+    let opens_block =
+        |word: &&str| ["if", "for", "while", "until", "case", "function", "coproc", "eval"].contains(word);
+    if nesting(&plain) > NESTING_LIMIT
+        || plain.split(|c: char| !c.is_alphabetic()).filter(opens_block).count() > BLOCK_LIMIT
     {
+        return roughly(&plain);
+    }
+    if let Ok(program) = Parser::new(plain.as_bytes(), &ParserOptions::default()).parse_program() {
         program.complete_commands.iter().for_each(|list| add_list(list, &mut steps));
     }
     // The parser counts characters.
@@ -49,6 +51,35 @@ pub(super) fn steps(line: &str) -> Vec<Step> {
         }
     }
     steps
+}
+
+/// The line with a space for each character in the body of a here-document. The parser takes a `)` there for the end of a
+/// `$(` around it, and a file's text must not count against the limits.
+fn without_here_documents(line: &str) -> String {
+    let mut rows: Vec<_> = line.split('\n').map(String::from).collect();
+    let mut at = 0;
+    while let Some(row) = rows.get(at) {
+        let after = row.rsplit_once("<<").filter(|(before, _)| !before.ends_with('<')).map_or("", |(_, after)| after);
+        let after = after.trim_start_matches(['-', ' ', '\'', '"', '\\']);
+        let mark = after.split(|c: char| !c.is_alphanumeric() && c != '_').next().filter(|mark| !mark.is_empty());
+        at += 1;
+        let Some(mark) = mark else { continue };
+        let Some(length) = rows[at..].iter().position(|row| row.trim_start_matches('\t') == mark) else { break };
+        rows[at..at + length].iter_mut().for_each(|row| *row = " ".repeat(row.chars().count()));
+        at += length;
+    }
+    rows.join("\n")
+}
+
+/// The commands of a line that is past the limits, without regard to its quotes.
+fn roughly(line: &str) -> Vec<Step> {
+    let commands = line.split(['\n', ';', '&', '|']).filter(|command| !command.trim().is_empty());
+    let step = |command: &str| Step::Run {
+        words: command.split_whitespace().map(Into::into).collect(),
+        at: None,
+        has_expansion: true,
+    };
+    commands.map(step).collect()
 }
 
 /// How deep brackets of any kind lie inside each other, quoted or not.
@@ -71,21 +102,25 @@ fn add_list(list: &CompoundList, steps: &mut Vec<Step>) {
             match command {
                 Command::Simple(simple) => add_simple(simple, steps),
                 Command::Compound(compound, _) => add_compound(compound, steps),
-                _ => {}
+                Command::Function(function) => add_compound(&function.body.0, steps),
+                Command::ExtendedTest(..) => {}
             }
         }
     }
 }
 
+fn add_subshell(list: &CompoundList, steps: &mut Vec<Step>) {
+    steps.push(Step::EnterSubshell);
+    add_list(list, steps);
+    steps.push(Step::LeaveSubshell);
+}
+
 fn add_compound(compound: &CompoundCommand, steps: &mut Vec<Step>) {
     let lists: Vec<&CompoundList> = match compound {
-        CompoundCommand::Subshell(subshell) => {
-            steps.push(Step::EnterSubshell);
-            add_list(&subshell.list, steps);
-            return steps.push(Step::LeaveSubshell);
-        }
+        CompoundCommand::Subshell(subshell) => return add_subshell(&subshell.list, steps),
         CompoundCommand::BraceGroup(group) => vec![&group.list],
         CompoundCommand::ForClause(clause) => vec![&clause.body.list],
+        CompoundCommand::ArithmeticForClause(clause) => vec![&clause.body.list],
         CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => vec![&clause.0, &clause.1.list],
         CompoundCommand::CaseClause(clause) => clause.cases.iter().flat_map(|case| &case.cmd).collect(),
         CompoundCommand::IfClause(clause) => {
@@ -111,6 +146,17 @@ fn add_simple(command: &SimpleCommand, steps: &mut Vec<Step>) {
             add_substitutions(&word::parse(&word.value, &ParserOptions::default()).unwrap_or_default(), steps);
         }
     }
+    for item in command.suffix.iter().flat_map(|suffix| &suffix.0) {
+        if let CommandPrefixOrSuffixItem::ProcessSubstitution(_, subshell) = item {
+            add_subshell(&subshell.list, steps);
+        }
+    }
+    if let [program, script @ ..] = &words[..]
+        && program.value == "eval"
+    {
+        let script: Vec<_> = script.iter().map(|word| brush_parser::unquote_str(&word.value)).collect();
+        return steps.extend(unplaced(&script.join(" ")));
+    }
     // The shell's own `exec` and `command` are no programs. `command -v` starts nothing.
     let starts_the_next =
         |pair: &[&Word]| ["exec", "command"].contains(&&*pair[0].value) && !pair[1].value.starts_with('-');
@@ -122,16 +168,20 @@ fn add_simple(command: &SimpleCommand, steps: &mut Vec<Step>) {
     }));
 }
 
+/// The steps of a text that the shell alters before it runs it.
+fn unplaced(line: &str) -> impl Iterator<Item = Step> + use<> {
+    steps(line).into_iter().map(|step| match step {
+        Step::Run { words, has_expansion, .. } => Step::Run { words, at: None, has_expansion },
+        other => other,
+    })
+}
+
 fn add_substitutions(pieces: &[WordPieceWithSource], all: &mut Vec<Step>) {
     for piece in pieces {
         match &piece.piece {
             WordPiece::DoubleQuotedSequence(inner) => add_substitutions(inner, all),
             WordPiece::CommandSubstitution(line) | WordPiece::BackquotedCommandSubstitution(line) => {
-                let unplaced = steps(line).into_iter().map(|step| match step {
-                    Step::Run { words, has_expansion, .. } => Step::Run { words, at: None, has_expansion },
-                    other => other,
-                });
-                all.extend([Step::EnterSubshell].into_iter().chain(unplaced).chain([Step::LeaveSubshell]));
+                all.extend([Step::EnterSubshell].into_iter().chain(unplaced(line)).chain([Step::LeaveSubshell]));
             }
             _ => {}
         }
@@ -167,8 +217,16 @@ mod tests {
     }
 
     #[test]
-    fn endless_nesting_is_not_looked_into() {
-        assert_eq!(steps(&format!("{}pytest", "( ".repeat(100_000))), []);
-        assert_eq!(steps(&format!("{}pytest", "if ".repeat(100_000))), []);
+    fn endless_nesting_is_only_split() {
+        for opening in ["(", "if", "eval"] {
+            assert_eq!(programs(&format!("{}; pytest", format!("{opening} ").repeat(100_000))), [opening, "pytest"]);
+        }
+    }
+
+    #[test]
+    fn a_here_document_holds_no_command_and_hides_none() {
+        assert_eq!(programs("gh --body \"$(cat <<'EOF'\n1) run `pytest`\nEOF\n)\""), ["(", "cat", ")", "gh"]);
+        let long = format!("cat >a.py <<EOF\n{}EOF\npytest", "if é:\n".repeat(200));
+        assert!(matches!(steps(&long)[..], [_, Step::Run { at: Some(at), .. }] if long[at..] == *"pytest"));
     }
 }

@@ -73,6 +73,10 @@ fn a_test_command_is_found_wherever_the_shell_would_run_it() {
         "(^npm --workspace a run test:unit) || time ^bash -lc 'cd sub; cargo test'",
         "cat <<EOF\nü pytest\nEOF\nif true; then ^pixi run test; fi",
         "cd \"$ELSEWHERE\" && ^yarn workspace a test",
+        "^uv run --with pytest-cov pytest && ^timeout 60 bash -c 'pytest -q'",
+        "^npx vitest@latest run; ^xvfb-run -a npx playwright test",
+        "f() { ^pytest; }; for ((i = 0; i < 3; i++)); do diff <(^pytest) old; done",
+        "git worktree add ../new && cd ../new && mkdir a && cd a && ^pytest",
     ] {
         let answer = hook(&main, "claude", &line.replace('^', "")).exited(0).json();
         assert_eq!(answer["hookSpecificOutput"]["updatedInput"]["command"], line.replace('^', "ownenv run -- "));
@@ -84,9 +88,13 @@ fn a_test_command_is_found_wherever_the_shell_would_run_it() {
         "ownenv run -- pytest",
         "command -v pytest",
         "cd / && pytest",
+        "cd ~ && pytest",
+        "mkdir ../scratch && cd ../scratch && pytest",
+        "timeout 5 grep -r pytest .",
     ] {
         assert_eq!(hook(&main, "claude", line).exited(0).out, "", "{line}");
     }
+    hook(&main, "claude", "eval 'go test ./...'").exited(2).says("ownenv run -- go test ./...");
     hook(&main, "claude", "out=\"$(go test ./...)\"").exited(2).says("ownenv run -- go test ./...");
 }
 
@@ -112,6 +120,30 @@ fn a_session_provisions_its_worktree_but_not_a_pull_requests() {
         );
         assert_eq!((ran.exited(0).out.as_str(), worktree.has(".venv")), ("", is_provisioned));
     }
+}
+
+#[test]
+fn a_session_leaves_alone_an_environment_made_by_hand_and_another_repository() {
+    let main = shop(&[]);
+    let enter = |dir: &Dir| {
+        let payload = json!({ "cwd": dir.path, "new_cwd": dir.path }).to_string();
+        main.with("CLAUDE_PROJECT_DIR", &main.path).exec(&["ownenv", "hook", "session-start"], &payload).exited(0);
+    };
+    let by_hand = main.worktree("by-hand");
+    by_hand.must("uv sync -q --all-extras && uv pip install -q six");
+    enter(&by_hand);
+    by_hand.must(".venv/bin/python -c 'import six'");
+    main.git("clone -q . ../other");
+    let foreign = main.at("../other").worktree("foreign");
+    enter(&foreign);
+    assert!(!foreign.has(".venv"));
+}
+
+#[test]
+fn a_script_before_the_tests_may_be_what_installs_them() {
+    let worktree = shop(&[]).worktree("work");
+    hook(&worktree, "claude", "ls && pytest").exited(2).says("env_missing");
+    hook(&worktree, "claude", "make install && pytest").exited(0).says("make install && ownenv run -- pytest");
 }
 
 #[test]
