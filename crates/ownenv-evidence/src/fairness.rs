@@ -1,10 +1,12 @@
 //! Keeps a baseline fair. A test that fails there for want of something that only this worktree has would pass for an
 //! old failure, and so hide a regression.
 
+use std::ffi::OsStr;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use ownenv_base::{Result, paths};
-use ownenv_project::{inputs, languages};
+use ownenv_project::{inputs, inventory, languages};
 use serde::{Deserialize, Serialize};
 
 use crate::content::Content;
@@ -24,6 +26,9 @@ const SIGNS_OF_ABSENCE: [&str; 9] = [
     "no such table",
 ];
 
+/// The names of files and directories that a build has probably written.
+const SIGNS_OF_A_BUILD: [&str; 8] = ["bin", "build", "dist", "gen", "generated", "__generated__", "out", "target"];
+
 /// What the run in this worktree used beside the tracked files. Paths are relative to the root.
 #[derive(Default)]
 pub struct Needs {
@@ -39,6 +44,9 @@ pub struct Shortfall {
     pub code: Option<String>,
     /// A file or a variable. A failure that reads differently there may be for that reason.
     pub data: Option<String>,
+    /// An ignored file of this worktree alone that it was given. Only the user knows whether a build wrote it.
+    #[serde(default)]
+    pub lent: Option<String>,
 }
 
 impl Needs {
@@ -67,6 +75,16 @@ impl Needs {
         Ok(Content::take(root, &self.inputs, &Content::default())?.digest())
     }
 
+    /// The inputs that are code, and do not say that they were generated. Somebody may have forgotten to commit them.
+    pub(crate) fn sources(&self, root: &Path) -> Vec<String> {
+        let is_generated = |file: &Path| {
+            let head = inventory::first_bytes(&root.join(file));
+            String::from_utf8_lossy(&head).lines().take(5).any(|line| line.to_lowercase().contains("generated"))
+        };
+        let sources = self.inputs.iter().filter(|file| is_code(file) && !is_generated(file));
+        sources.map(|file| file.display().to_string()).collect()
+    }
+
     /// Copies the inputs that the baseline at `root` has not made for itself. Returns those that it was given.
     pub fn supply(&self, here: &RunContext, root: &Path) -> Result<Vec<PathBuf>> {
         let mut supplied = Vec::new();
@@ -81,20 +99,17 @@ impl Needs {
     /// What the baseline lacked, once it has run. `supplied` are the inputs that it was given.
     pub fn shortfall(&self, here: &RunContext, baseline: &RunContext, supplied: &[PathBuf]) -> Shortfall {
         let is_absent = |file: &&PathBuf| !baseline.root().join(file).exists();
-        // Ignored code may have been generated from this branch's sources, unless another branch has the very same.
-        let is_of_this_branch = |file: &&PathBuf| {
-            let is_code = languages::names(|language| language.code_extensions)
-                .any(|known| file.extension().is_some_and(|end| end == known));
-            let control = here.worktree.repo.control().filter(|control| control.root != here.root());
-            is_code
-                && !control
-                    .is_some_and(|control| paths::is_same_content(&control.root.join(file), &here.root().join(file)))
+        // An ignored file may have been made from this branch's sources, unless another branch has the very same.
+        let control = here.worktree.repo.control().filter(|control| control.root != here.root());
+        let is_in_control = |file: &Path| {
+            control.is_some_and(|control| paths::is_same_content(&control.root.join(file), &here.root().join(file)))
         };
+        let lent: Vec<_> = supplied.iter().filter(|file| !is_in_control(file)).collect();
         let unbuilt =
             self.builds.iter().find(is_absent).map(|output| format!("the baseline has not built {}", output.display()));
-        let borrowed = supplied
+        let borrowed = lent
             .iter()
-            .find(is_of_this_branch)
+            .find(|file| looks_built(here.root(), file))
             .map(|file| format!("the baseline ran this worktree's {}", file.display()));
         let file = self.updated.iter().chain(&self.inputs).find(is_absent).map(|file| file.display().to_string());
         let variable = here
@@ -105,8 +120,21 @@ impl Needs {
         Shortfall {
             code: unbuilt.or(borrowed),
             data: file.or(variable).map(|name| format!("the baseline lacks {name}")),
+            lent: lent.first().map(|file| file.display().to_string()),
         }
     }
+}
+
+fn is_code(file: &Path) -> bool {
+    languages::names(|language| language.code_extensions).any(|known| file.extension().is_some_and(|end| end == known))
+}
+
+/// Whether an ignored file is code, a program, or has the name of a build's output.
+fn looks_built(root: &Path, file: &Path) -> bool {
+    let mut words = file.iter().filter_map(OsStr::to_str).flat_map(|part| part.split('.'));
+    is_code(file)
+        || root.join(file).metadata().is_ok_and(|meta| meta.mode() & 0o111 != 0)
+        || words.any(|word| SIGNS_OF_A_BUILD.contains(&word))
 }
 
 impl Shortfall {
@@ -151,7 +179,7 @@ mod tests {
     #[test]
     fn missing_code_casts_doubt_on_any_failure_and_missing_data_on_one_that_reads_differently() {
         let doubts = |code: bool, data: bool, message: &str| {
-            let shortfall = Shortfall { code: code.then(String::new), data: data.then(String::new) };
+            let shortfall = Shortfall { code: code.then(String::new), data: data.then(String::new), lent: None };
             [true, false].map(|fails_alike| shortfall.doubt(message, fails_alike).is_some())
         };
         assert_eq!(doubts(true, false, "1 != 2"), [true, true]);

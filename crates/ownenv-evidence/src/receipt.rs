@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::content::Content;
 use crate::context::RunContext;
+use crate::fairness::Needs;
 use crate::launch::Outcome;
 use crate::receipt_files::{self, KEPT};
 use crate::results::{Counts, Results};
@@ -43,6 +44,9 @@ pub struct Receipt {
     /// The addresses of the servers that it used and that run no checkout's code, such as a database.
     #[serde(default)]
     pub services: Vec<String>,
+    /// The code that it read and that git ignores, unless a build or a generator has made it. A clone lacks these files.
+    #[serde(default)]
+    pub ignored_sources: Vec<String>,
     /// When it ended.
     #[schemars(with = "String")]
     pub finished_at: Timestamp,
@@ -226,6 +230,7 @@ impl<'a> Pending<'a> {
             tests: outcome.results.as_ref().and_then(Results::counts),
             allowed_reads: outcome.evidence.allowed_reads.clone(),
             services: outcome.evidence.services.iter().cloned().collect(),
+            ignored_sources: Needs::of(&outcome.evidence).sources(context.root()),
             finished_at: Timestamp::now(),
         }
     }

@@ -107,6 +107,7 @@ impl Results {
     pub(crate) fn merged(mut self, other: Self) -> Self {
         other.tests().for_each(|(suite, id, test)| self.add(suite, id.into(), test.state, &test.message));
         self.processes.extend(other.processes);
+        other.suites.into_keys().for_each(|suite| _ = self.suites.entry(suite).or_default());
         Self { defect: self.defect.or(other.defect), cut_short: self.cut_short.or(other.cut_short), ..self }
     }
 

@@ -74,6 +74,7 @@ impl Scope {
             command: receipt.command.iter().map(|word| publishable(word, root)).collect(),
             allowed_reads: receipt.allowed_reads.iter().take(100).map(file_name).collect(),
             services: receipt.services.iter().take(100).map(file_name).collect(),
+            ignored_sources: receipt.ignored_sources.iter().take(100).cloned().collect(),
             ..receipt.clone()
         };
         let configuration = json!({ "name": "ownenv", "digest": { "ownenvCommand": self.command }, "annotations": { "variables": self.variables, "receipt": receipt } });

@@ -117,6 +117,11 @@ pub trait Ecosystem: Sync {
     /// Whether a program runs the code of whichever directory it was started in, as an interpreter does.
     fn runs_local_code(&self, program: &Path) -> bool;
 
+    /// The source files that a compiled program names, by their absolute paths.
+    fn compiled_from(&self, _program: &Path) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
     /// The declared tool that a command asks the environment's interpreter for, if the environment lacks it.
     fn missing_module<'a>(&self, _project: &Project, _dir: &Path, _command: &'a [OsString]) -> Option<&'a str> {
         None

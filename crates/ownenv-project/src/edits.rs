@@ -8,22 +8,21 @@ use ownenv_base::{Finding, FindingCode, paths};
 
 use crate::worktree::Worktree;
 
-/// Directories of tests and documents.
-const ASIDE_DIRECTORIES: [&str; 13] = [
+/// Directories of tests and their data, at any depth.
+const TEST_DIRECTORIES: [&str; 10] = [
     "test",
     "tests",
     "__tests__",
     "__mocks__",
     "__snapshots__",
-    "spec",
+    "__fixtures__",
+    "fixtures",
+    "testdata",
     "e2e",
     "cypress",
-    "benches",
-    "doc",
-    "docs",
-    "examples",
-    ".github",
 ];
+/// Directories that hold no source if they lie at the top of a package. Further down, `docs` is a module like any other.
+const SIDE_DIRECTORIES: [&str; 6] = ["spec", "benches", "doc", "docs", "examples", ".github"];
 /// The extensions of the files that a compiler of native code reads.
 const NATIVE_SOURCES: [&str; 17] =
     ["c", "cc", "cpp", "cxx", "h", "hh", "hpp", "cu", "m", "mm", "f90", "pyx", "pxd", "pxi", "rs", "gyp", "zig"];
@@ -55,10 +54,13 @@ pub fn latest(files: impl IntoIterator<Item = PathBuf>) -> Option<Edit> {
 pub fn is_test_or_document(relative: &Path) -> bool {
     let name = paths::name(relative).to_lowercase();
     let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, ""));
-    let is_aside = |dir: &Path| ASIDE_DIRECTORIES.contains(&paths::name(dir));
+    let is_aside = |dir: &Path| {
+        TEST_DIRECTORIES.contains(&paths::name(dir)) || SIDE_DIRECTORIES.iter().any(|side| dir == Path::new(side))
+    };
     relative.ancestors().skip(1).any(is_aside)
         || ["md", "rst", "adoc", "snap"].contains(&extension)
-        || ["readme", "license", "changelog", "notes", "todo", "conftest", "test", "tests"].contains(&stem)
+        || ["", "txt"].contains(&extension) && ["readme", "license", "changelog", "notes", "todo"].contains(&stem)
+        || ["conftest", "setuptests", "test", "tests"].contains(&stem)
         || stem.starts_with("test_")
         || [".test", ".spec", ".stories", "_test", "_spec"].iter().any(|end| stem.ends_with(end))
 }
@@ -90,11 +92,23 @@ mod tests {
 
     #[test]
     fn tests_and_documents_are_told_from_sources() {
-        for file in ["tests/a.c", "src/tax.test.ts", "src/test_tax.py", "README", "docs/conf.py", "src/notes.md"] {
-            assert!(is_test_or_document(file.as_ref()), "{file}");
+        let is_aside = |file: &str| is_test_or_document(file.as_ref());
+        for file in ["tests/a.c", "src/tax.test.ts", "src/test_tax.py", "src/__fixtures__/a.json", "src/setupTests.js"]
+        {
+            assert!(is_aside(file), "{file}");
         }
-        for file in ["src/contest.js", "src/latest/tax.py", "CMakeLists.txt", "src/testing.rs"] {
-            assert!(!is_test_or_document(file.as_ref()), "{file}");
+        for file in ["README", "docs/conf.py", "src/notes.md", "TODO.txt"] {
+            assert!(is_aside(file), "{file}");
+        }
+        for file in [
+            "src/contest.js",
+            "src/latest/tax.py",
+            "CMakeLists.txt",
+            "src/testing.rs",
+            "src/todo.js",
+            "src/docs/api.js",
+        ] {
+            assert!(!is_aside(file), "{file}");
         }
     }
 }

@@ -43,7 +43,7 @@ pub(crate) fn changed_at(meta: &Metadata) -> SystemTime {
 }
 
 /// The start of a file, or nothing if it cannot be read. It is asked only for proof that a tool wrote the file.
-pub(crate) fn first_bytes(file: &Path) -> Vec<u8> {
+pub fn first_bytes(file: &Path) -> Vec<u8> {
     use std::io::Read;
     let mut head = Vec::new();
     let _ = std::fs::File::open(file).and_then(|file| file.take(4096).read_to_end(&mut head));

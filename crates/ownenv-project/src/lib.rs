@@ -15,7 +15,7 @@ pub mod edits;
 pub mod env_copy;
 mod go;
 pub mod inputs;
-mod inventory;
+pub mod inventory;
 pub mod languages;
 mod manager;
 pub mod manifest;

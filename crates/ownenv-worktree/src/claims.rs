@@ -80,6 +80,9 @@ struct Claim {
     claimed: Claimed,
     owner: String,
     expires_at: Timestamp,
+    /// What the remote knows it by. That stays the same when the worktree's branch is renamed or switched.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    shared_as: Option<Subject>,
 }
 
 /// The claims that have not expired.
@@ -268,7 +271,16 @@ pub fn change(repo: &Repo, target: &Target, owner: &str, action: Action) -> Resu
             if matches!(claimed, Claimed::Worktree { .. }) { granted.map(|claim| claim.expires_at) } else { None }
         }
     };
-    let claim = expires_at.map(|expires_at| Claim { claimed: claimed.clone(), owner: owner.into(), expires_at });
+    let shared_as = remote.map(|(_, subject)| subject);
+    // The worktree's former branch would otherwise stay claimed on the remote.
+    let former = all.claims.iter().find(|claim| claim.claimed.is(&claimed)).and_then(|claim| claim.shared_as.as_ref());
+    if let Some(former) = former.filter(|former| Some(*former) != shared_as.as_ref())
+        && let Some(remote) = shared_claims::remote(repo)?
+    {
+        shared_claims::change(repo, remote, former, |held, _| Ok(held.filter(|held| held.owner != owner).cloned()))?;
+    }
+    let claim =
+        expires_at.map(|expires_at| Claim { claimed: claimed.clone(), owner: owner.into(), expires_at, shared_as });
     if let Some(claim) = &claim {
         leases = vec![Lease { branch: leases.pop().and_then(|shared| shared.branch), ..claim.lease() }];
     }
@@ -299,7 +311,9 @@ impl Request<'_> {
                     .fix(remedy!["ownenv", "lease", "list"]))
             }
             (None, Action::Renew(_)) => {
-                let lapsed = Claim { claimed: self.claimed.clone(), owner: owner.to_string(), expires_at: now }.lease();
+                let lapsed =
+                    Claim { claimed: self.claimed.clone(), owner: owner.to_string(), expires_at: now, shared_as: None }
+                        .lease();
                 Err(Error::new(ErrorCode::ClaimHeld, format!("{owner} holds no claim on {name}: it may have expired"))
                     .fix(lapsed.command("acquire")))
             }

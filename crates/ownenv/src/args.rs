@@ -127,6 +127,9 @@ pub(crate) enum Command {
         /// Take the signed receipts of this content and command off the remote
         #[arg(long)]
         withdraw: bool,
+        /// Sign even if the run read code that git ignores
+        #[arg(long, conflicts_with = "withdraw")]
+        allow_ignored: bool,
         /// [default: the test command]
         #[arg(value_name = "CMD", trailing_var_arg = true)]
         command: Vec<OsString>,

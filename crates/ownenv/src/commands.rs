@@ -72,9 +72,12 @@ pub(crate) fn dispatch(command: Command, dir: &Path, terminal: &Terminal) -> Res
             }
             Ok(exit::holds(report.ok))
         }
-        Command::Attest { withdraw, command } => {
-            let report =
-                if withdraw { attest::withdraw(&repo()?, &command)? } else { attest::attest(&repo()?, &command)? };
+        Command::Attest { withdraw, allow_ignored, command } => {
+            let report = if withdraw {
+                attest::withdraw(&repo()?, &command)?
+            } else {
+                attest::attest(&repo()?, &command, allow_ignored)?
+            };
             terminal.answer(&report, || render::team::attest(&report))?;
             report.forge_error.iter().for_each(|error| terminal.warn(&render::unproven(error)));
             Ok(if report.forge_error.is_some() { exit::UNPROVEN } else { exit::holds(report.ok) })

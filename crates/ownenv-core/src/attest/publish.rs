@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use ownenv_base::{Remedy, Result, remedy, store};
+use ownenv_base::{Remedy, Result, remedy, store, text};
 use ownenv_evidence::RunContext;
 use ownenv_evidence::receipt::{self, Reason, Receipt};
 use ownenv_git::shared::{self, Change};
@@ -41,7 +41,8 @@ pub struct AttestReport {
 }
 
 /// Vouches, with the user's key, for the passing run of `command` on HEAD. An empty `command` is the default one.
-pub fn attest(repo: &crate::Repo, command: &[OsString]) -> crate::Result<AttestReport> {
+/// With `allow_ignored`, the run may have read code that the commit lacks.
+pub fn attest(repo: &crate::Repo, command: &[OsString], allow_ignored: bool) -> crate::Result<AttestReport> {
     Ok(with_run(&repo.0, command, |subject, context| {
         let repo = context.worktree.repo;
         let report = AttestReport { head_sha: Some(subject.commit.to_string()), ..AttestReport::default() };
@@ -65,10 +66,18 @@ pub fn attest(repo: &crate::Repo, command: &[OsString]) -> crate::Result<AttestR
                 remedy!["git", "sparse-checkout", "disable"],
             );
         }
+        if let Some(path) = absent_submodule(repo)? {
+            let message = format!("the submodule {path} is not checked out, so only a part of the commit was tested");
+            return refuse(
+                Reason::ContentChanged,
+                &message,
+                remedy!["git", "submodule", "update", "--init", "--recursive"],
+            );
+        }
         let receipt = match receipt::find(context)?.map_err(|unverified| unverified.reason) {
             Ok(receipt) => receipt,
             Err(Reason::NotPassing) => {
-                let withdraw = remedy!["ownenv", "attest", "--withdraw", "--"].args(command);
+                let withdraw = remedy!["ownenv", "attest", "--withdraw"].args(command);
                 return refuse(
                     Reason::NotPassing,
                     "the last run on this content did not pass; if an earlier one was attested, withdraw it",
@@ -79,6 +88,15 @@ pub fn attest(repo: &crate::Repo, command: &[OsString]) -> crate::Result<AttestR
                 return refuse(reason, "this command has no proven, passing run on this content", context.again([]));
             }
         };
+        // CI would skip the suite on the very mistake that it is there to catch: a file that was never committed.
+        if !allow_ignored && !receipt.ignored_sources.is_empty() {
+            let message = format!(
+                "the run read code that git ignores, and so the commit lacks: {}; commit it, or give --allow-ignored",
+                text::some_of(&receipt.ignored_sources)
+            );
+            let add = remedy!["git", "-C", context.root(), "add", "--force", "--"];
+            return refuse(Reason::ContentChanged, &message, add.args(receipt.ignored_sources.iter().take(100)));
+        }
         let (signer, scope) = (Signer::of(repo)?, subject.scope(context)?);
         let statement = scope.statement(&receipt, context.root());
         let commit = shared::commit(repo, &format!("{statement}\n\n{}", signer.sign(&statement)?))?;
@@ -123,6 +141,15 @@ pub fn withdraw(repo: &crate::Repo, command: &[OsString]) -> crate::Result<Attes
 pub fn signer_line(repo: &crate::Repo) -> crate::Result<(String, String)> {
     let signer = Signer::of(&repo.0)?;
     Ok((signer.line()?, signer.public_key()?))
+}
+
+fn absent_submodule(repo: &Repo) -> Result<Option<String>> {
+    let checkout = repo.current()?;
+    if !checkout.root.join(".gitmodules").exists() {
+        return Ok(None);
+    }
+    let listing = checkout.git().args(["submodule", "status", "--recursive"]).text()?;
+    Ok(listing.lines().find_map(|line| Some(line.strip_prefix('-')?.split_once(' ')?.1.into())))
 }
 
 fn with_run(

@@ -257,6 +257,14 @@ fn compare_sides(sides: &mut Sides, options: &DiffOptions, report: &mut DiffRepo
         };
         list.push(label);
     }
+    if let Some(file) = &base.shortfall.lent
+        && report.verdict == DiffVerdict::NoRegression
+        && !report.still_failing.is_empty()
+    {
+        sides.progress.note(&format!(
+            "the baseline got this worktree's {file}; if a build writes that file, add the build to sync.setup, or it may hide a regression"
+        ));
+    }
     // With more than anybody would read, it is the whole command that runs again.
     let is_short = selection.len() <= 20;
     report.rerun =

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
 
-use ownenv_base::Result;
 use ownenv_base::process::Translate;
+use ownenv_base::{Result, paths};
 use serde::Deserialize;
 
 use crate::results::{MESSAGE_LIMIT, Results, State};
@@ -31,6 +32,18 @@ impl Event {
     fn is_progress(&self) -> bool {
         self.output.starts_with("=== ") || self.output == "PASS\n"
     }
+}
+
+/// The results of each `go test` that a script has started. The script in front of Go keeps their output in `scratch`.
+pub(crate) fn read(scratch: &Path) -> Option<Results> {
+    let mut files = paths::children(scratch).ok()?;
+    files.retain(|file| paths::name(file).starts_with("go-") && file.extension().is_none());
+    files.sort();
+    let results_in = |file| match fs_err::File::open(file) {
+        Ok(output) => parse(output),
+        Err(error) => Some(Results { defect: Some(error.to_string()), ..Results::default() }),
+    };
+    files.iter().filter_map(results_in).reduce(Results::merged)
 }
 
 /// `None` if the output has no event of a package.

@@ -59,6 +59,8 @@ fn read_session(file: &Path, root: &Path, results: &mut Results) -> std::io::Res
             Line::Start { runner: name, dir, pid, names_repeat: repeat } => {
                 results.processes.push(pid);
                 suite = dir.strip_prefix(root).map(|dir| dir.display().to_string()).unwrap_or_default();
+                // A runner that finds no test has still reported.
+                results.suites.entry(suite.clone()).or_default();
                 (runner, names_repeat) = (name, repeat);
             }
             Line::Test { id, state, message } => {

@@ -10,7 +10,7 @@ use ownenv_project::python;
 
 use crate::context::RunContext;
 use crate::hooks::Hooks;
-use crate::reports::{bun, hooked, libtest};
+use crate::reports::{bun, go, hooked, libtest};
 use crate::results::Results;
 
 /// One test runner.
@@ -41,7 +41,9 @@ pub(super) struct Words<'a>(pub(super) &'a [OsString]);
 impl<'a> Words<'a> {
     /// The name of the program, or of the module that an interpreter is asked to run.
     pub(super) fn program(self) -> &'a str {
-        python::module(self.0).unwrap_or(paths::name(self.at(0).as_ref()))
+        let name = python::module(self.0).unwrap_or(paths::name(self.at(0).as_ref()));
+        // As in `npx vitest@latest`.
+        name.split('@').next().unwrap_or(name)
     }
 
     /// A word by its place. Empty if there is none, or it is not UTF-8.
@@ -92,7 +94,8 @@ impl<'a> Plan<'a> {
             };
             // A script may have started a runner that has no hook.
             let from_output = || libtest::parse(stdout?, stderr?);
-            hooked::read(scratch, root).into_iter().chain(of_bun).reduce(Results::merged).or_else(from_output)
+            let reports = [hooked::read(scratch, root), of_bun, go::read(scratch)];
+            reports.into_iter().flatten().reduce(Results::merged).or_else(from_output)
         };
         Self {
             command: request.context.command.clone(),

@@ -1,6 +1,12 @@
 //! Commands that start whichever runner a project has chosen, such as `npm test`. That runner reports for itself.
 
-use super::runner::{Runner, Words};
+use std::path::Path;
+
+use ownenv_base::{Result, paths};
+
+use super::runner::{Plan, Request, Runner, Words};
+use crate::context::RunContext;
+use crate::results::Results;
 
 pub(super) struct Scripts;
 
@@ -9,6 +15,9 @@ const OPTIONS: [&str; 12] =
     ["--filter", "-F", "--workspace", "-w", "--dir", "-C", "--cwd", "--prefix", "--environment", "-e", "--file", "-f"];
 /// The words that may stand before the name of a script or a task.
 const VERBS: [&str; 7] = ["run", "run-script", "run-many", "affected", "workspaces", "foreach", "recursive"];
+
+/// The other words of a command that tests every package of a workspace, such as `pnpm -r test`.
+const OF_THE_WHOLE: [&str; 9] = ["t", "test", "turbo", "-r", "--recursive", "-A", "--all", "--workspaces", "--no-bail"];
 
 impl Runner for Scripts {
     fn recognizes(&self, command: Words) -> bool {
@@ -33,4 +42,33 @@ impl Runner for Scripts {
             _ => false,
         }
     }
+
+    fn plan<'a>(&self, request: &Request<'a>) -> Result<Plan<'a>> {
+        let (plan, context) = (Plan::through_hooks(request), request.context);
+        let is_whole =
+            context.words()[1..].iter().all(|word| VERBS.contains(&&**word) || OF_THE_WHOLE.contains(&&**word));
+        if !request.is_compared || !is_whole {
+            return Ok(plan);
+        }
+        let read = move |output| {
+            let results = (plan.read)(output)?;
+            let silent = silent_member(context, &results)
+                .map(|dir| format!("a test failed, and the package {dir} reported no results"));
+            Some(Results { cut_short: results.cut_short.or(silent), ..results })
+        };
+        Ok(Plan { read: Box::new(read), ..plan })
+    }
+}
+
+/// Most package managers stop at the first member that fails, so an old failure there would hide a regression in the next.
+fn silent_member(context: &RunContext, results: &Results) -> Option<String> {
+    let project =
+        context.projects.iter().find(|project| project.dir() == context.dir && !project.members.is_empty())?;
+    let tested = project.members.iter().filter(|member| member.has_test_script);
+    let (reported, silent): (Vec<_>, Vec<_>) = tested
+        .map(|member| paths::relative(&member.dir, context.root()))
+        .partition(|dir| results.suites.keys().any(|suite| Path::new(suite).starts_with(dir)));
+    // If no member has reported, one runner at the root has tested them all.
+    let has_stopped = !reported.is_empty() && results.counts()?.failed > 0;
+    silent.first().filter(|_| has_stopped).map(|dir| dir.display().to_string())
 }

@@ -58,9 +58,9 @@ mod tests {
     use super::*;
 
     fn server(program: &str, dir: &str) -> Server {
-        let (name, words, libraries, open_files) = Default::default();
+        let (words, libraries, open_files) = Default::default();
         let (program, dir, started) = (program.into(), dir.into(), std::time::UNIX_EPOCH);
-        Server { pid: 1, name, program, dir, words, libraries, open_files, started, is_ancestor: false }
+        Server { pid: 1, program, dir, words, libraries, open_files, started, is_ancestor: false }
     }
 
     fn role_of(server: &Server, script: &str) -> Role {

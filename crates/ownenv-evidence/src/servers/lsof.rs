@@ -67,7 +67,7 @@ impl Finder {
         };
         Ok(Listener::Outside(Server {
             pid,
-            name: process.name().to_string_lossy().into(),
+
             program: paths::resolve(program),
             dir: dir.into(),
             words: process.cmd().into(),

@@ -96,7 +96,7 @@ impl Finder {
         let since_boot = Duration::from_secs_f64((stat.starttime + 1) as f64 / procfs::ticks_per_second() as f64);
         Ok(Listener::Outside(Server {
             pid: process.pid as u32,
-            name: stat.comm,
+
             program: process.exe()?,
             dir: process.cwd()?,
             words: process.cmdline().unwrap_or_default().into_iter().map(Into::into).collect(),

@@ -18,7 +18,7 @@ pub(super) enum Listener {
 #[derive(Debug, Clone)]
 pub(super) struct Server {
     pub(super) pid: u32,
-    pub(super) name: String,
+
     /// The executable, without links in its path.
     pub(super) program: PathBuf,
     /// Its current directory.

@@ -74,7 +74,13 @@ impl<'a> Servers<'a> {
             None if path.starts_with(&worktree.checkout.root) => Whose::Own,
             None => Whose::Nobodys,
         };
-        let (code, who) = (code_of(server), format!("{} (process {}) at {address}", server.name, server.pid));
+        let who = format!("{} (process {}) at {address}", paths::name(&server.program), server.pid);
+        let mut code = code_of(server);
+        // As after `go install`: the program lies outside, and only its content says whose it is.
+        if whose(&server.program) == Whose::Nobodys && whose(&server.dir) != Whose::Nobodys {
+            let sources = languages::ALL.iter().flat_map(|ecosystem| ecosystem.compiled_from(&server.program));
+            code.extend(sources.filter(|source| source.is_file()));
+        }
         // A program's directory says whose it is. The program itself is often a link to an interpreter of the system.
         let role = judge::role(server, &code, |path| match whose(path) {
             Whose::Nobodys if path.is_symlink() => path.parent().map_or(Whose::Nobodys, whose),
@@ -84,7 +90,10 @@ impl<'a> Servers<'a> {
         let stop = remedy!["kill", server.pid.to_string()];
         match role {
             Role::Foreign { root, sign } => {
-                let message = format!("the run talked to {who}, which runs another checkout, {}", root.display());
+                let mut message = format!("the run talked to {who}, which runs another checkout, {}", root.display());
+                if sign == server.dir {
+                    message.push_str("; if it runs none of that code, start it from a directory outside");
+                }
                 evidence
                     .leaks
                     .push(worktree.finding(FindingCode::ForeignServer, &sign, message).involving(&root).fix(stop));
@@ -133,9 +142,15 @@ impl<'a> Servers<'a> {
         // A server's log or pid file is untracked, and of a kind that the project has none of.
         let tracked = files::tracked(checkout, |_| true).unwrap_or_else(|_| self.run.files.into());
         let kinds: HashSet<_> = tracked.iter().map(|file| file.extension()).collect();
-        let sources =
-            self.run.files.iter().filter(|file| kinds.contains(&file.extension()) && !edits::is_test_or_document(file));
-        let sources = sources.map(|file| root.join(file)).filter(|file| !server.open_files.contains(file));
+        let manifests = self.run.worktree.projects.iter().flat_map(|project| project.manifests());
+        let packages: HashSet<_> = manifests.map(|manifest| manifest.dir.as_path()).collect();
+        let is_source = |file: &PathBuf| {
+            let package = file.ancestors().find(|dir| packages.contains(dir)).unwrap_or(root);
+            ![root, package].iter().any(|top| edits::is_test_or_document(paths::relative(file, top)))
+                && !server.open_files.contains(file)
+        };
+        let sources = self.run.files.iter().filter(|file| kinds.contains(&file.extension()));
+        let sources = sources.map(|file| root.join(file)).filter(is_source);
         edits::latest(sources.chain(code.iter().filter(|file| file.starts_with(root) && file.is_file()).cloned()))
     }
 }

@@ -1,14 +1,15 @@
 //! Go as an [`Ecosystem`].
 
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use ownenv_base::process::Variables;
+use ownenv_base::process::{self, Variables};
 use ownenv_base::{Result, paths};
 use ownenv_witness::Exec;
 
 use super::modules::{self, Modules};
 use super::variables;
-use crate::conventions::{Conventions, VariableRules};
+use crate::conventions::{Conventions, VariableRules, embed_hooks};
 use crate::ecosystem::Ecosystem;
 use crate::manager::PackageManager;
 use crate::manifest::Manifest;
@@ -36,7 +37,7 @@ static CONVENTIONS: Conventions = Conventions {
         source_lists: &[],
         heeded: &["GOFLAGS", "GOEXPERIMENT", "GODEBUG", "GOWORK", "GOOS", "GOARCH", "GOTOOLCHAIN", "CGO_ENABLED"],
     },
-    hooks: &[],
+    hooks: embed_hooks!["go": "bin/go", "plain.awk"],
 };
 
 impl Ecosystem for Go {
@@ -70,6 +71,13 @@ impl Ecosystem for Go {
         paths::name(program) == "go" || is_built_by_go(program)
     }
 
+    /// Go writes the paths into each program for its stack traces, except under `-trimpath`.
+    fn compiled_from(&self, program: &Path) -> Vec<PathBuf> {
+        let strings = std::fs::File::open(program).into_iter().flat_map(|file| BufReader::new(file).split(0));
+        let sources = strings.map_while(Result::ok).filter(|text| text.starts_with(b"/") && text.ends_with(b".go"));
+        sources.map(|text| paths::from_bytes(&text).into()).collect()
+    }
+
     /// An install only downloads, into a cache that checks what it holds.
     fn survives_a_killed_install(&self) -> bool {
         true
@@ -98,6 +106,11 @@ impl Monitor for GoMonitor<'_> {
         // Also for a module that is no project, such as one under `tests`.
         if self.run.files.iter().any(|file| file.as_os_str().as_encoded_bytes().ends_with(b"go.mod")) {
             variables::switch_test_cache_off(variables);
+            // A `go test` that is the command itself reports through its own output.
+            let is_command = self.run.command.first().is_some_and(|program| paths::name(program.as_ref()) == "go");
+            if !is_command && ["go", "awk"].iter().all(|program| process::which(program, variables).is_some()) {
+                process::prepend_to_path(variables, &self.run.hooks.join("go/bin"));
+            }
         }
     }
 

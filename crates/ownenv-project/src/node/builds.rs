@@ -18,7 +18,7 @@ pub(super) const LANGUAGE: &str = "node";
 pub(super) const CODE_EXTENSIONS: [&str; 12] =
     ["js", "mjs", "cjs", "node", "wasm", "jsx", "ts", "tsx", "mts", "cts", "vue", "svelte"];
 /// The scripts that may build a package, the likeliest first.
-const BUILD_SCRIPTS: [&str; 5] = ["build", "compile", "prepare", "prepack", "install"];
+const BUILD_SCRIPTS: [&str; 6] = ["build", "compile", "bundle", "prepare", "prepack", "install"];
 
 fn has_extension(file: &Path, extensions: &[&str]) -> bool {
     file.extension().and_then(OsStr::to_str).is_some_and(|extension| extensions.contains(&extension))
@@ -62,11 +62,19 @@ struct Package<'a> {
     files: Vec<PathBuf>,
     /// The words of its manifest's entry points and scripts, and of its TypeScript settings.
     mentions: BTreeSet<String>,
+    /// The script that builds it, and the directory of the manifest that has it: its own, or the nearest around it.
+    builder: Option<(&'a Path, String)>,
 }
 
 impl<'a> Package<'a> {
     fn read(run: &MonitoredRun, dir: &'a Path) -> Result<Self> {
-        let manifest: Value = text::read_json(&dir.join("package.json"), text::SETTINGS_LIMIT)?.unwrap_or_default();
+        let manifest = read_manifest(dir)?;
+        let mut builder = None;
+        for dir in dir.ancestors().take_while(|dir| dir.starts_with(&run.worktree.checkout.root)) {
+            if builder.is_none() {
+                builder = build_script(&read_manifest(dir)?).map(|script| (dir, script.into()));
+            }
+        }
         let mut files: Vec<_> = run.listed_under(dir).collect();
         let inner: Vec<_> = files
             .iter()
@@ -86,11 +94,7 @@ impl<'a> Package<'a> {
             );
         }
         let words = texts.iter().flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c)));
-        Ok(Self { dir, mentions: words.map(Into::into).collect(), manifest, files })
-    }
-
-    fn build_script(&self) -> Option<&'static str> {
-        BUILD_SCRIPTS.into_iter().find(|script| self.manifest["scripts"][script].is_string())
+        Ok(Self { dir, mentions: words.map(Into::into).collect(), manifest, files, builder })
     }
 
     /// The directory that the build writes, or the file itself. `None` for an ignored file that nothing here builds,
@@ -107,9 +111,13 @@ impl<'a> Package<'a> {
             !self.files.iter().any(|listed| listed.starts_with(dir) && !paths::name(listed).starts_with('.'))
         };
         let output = file.ancestors().take_while(|above| *above != self.dir).filter(holds_no_code).last()?;
-        let is_output = self.mentions.contains(paths::name(output))
-            || ["dist", "build", "lib", "out"].contains(&paths::name(output));
-        (is_output && self.build_script().is_some()).then_some(output)
+        let is_output = match &self.builder {
+            None => false,
+            Some(_) if self.mentions.contains(paths::name(output)) => true,
+            // Only its own script is known to build this very package.
+            Some((dir, _)) => *dir == self.dir && ["dist", "build", "lib", "out"].contains(&paths::name(output)),
+        };
+        is_output.then_some(output)
     }
 
     /// The files that a build reads: `src` if there is one, and whatever else its script or its settings name.
@@ -133,7 +141,7 @@ impl<'a> Package<'a> {
     }
 
     fn is_named_by_build(&self, name: &str) -> bool {
-        let script = self.build_script().and_then(|script| self.manifest["scripts"][script].as_str());
+        let script = build_script(&self.manifest).and_then(|script| self.manifest["scripts"][script].as_str());
         script.is_some_and(|script| script.split([' ', '/', '=', '"', '\'']).any(|word| word == name))
     }
 
@@ -150,8 +158,12 @@ impl<'a> Package<'a> {
             edits::latest(sources.into_iter().cloned()).filter(|edit| Some(edit.at) > checked_at.max(built_at))
         };
         let own_source = files.iter().find_map(|file| {
-            let sources =
-                self.sources(file).filter(|source| is_compiled_from(file, source) && same_place(file, output, source));
+            // A test that is compiled before it runs can be stale like any other code.
+            let is_test = edits::is_test_or_document(paths::relative(file, output));
+            let candidates: Vec<_> = if is_test { self.files.iter().collect() } else { self.sources(file).collect() };
+            let sources = candidates
+                .into_iter()
+                .filter(|source| is_compiled_from(file, source) && same_place(file, output, source));
             Some((*file, newer(sources.collect(), edits::written_at(file))?.file))
         });
         let is_compiled_in_place =
@@ -170,13 +182,27 @@ impl<'a> Package<'a> {
             .projects
             .iter()
             .rfind(|project| project.language == LANGUAGE && self.dir.starts_with(project.dir()));
-        let build = match self.build_script() {
-            Some(script) => remedy![project.map_or("npm", |project| project.toolchain), "run", script],
-            None if has_extension(file, &["node"]) => remedy!["npm", "rebuild"],
-            None => remedy!["npx", "tsc"],
+        let is_addon = has_extension(file, &["node"]);
+        let build = match &self.builder {
+            Some((dir, script)) if *dir == self.dir || !is_addon => {
+                remedy![project.map_or("npm", |project| project.toolchain), "run", script].in_dir(dir)
+            }
+            _ if is_addon => remedy!["npm", "rebuild"].in_dir(self.dir),
+            _ => remedy!["npx", "tsc"].in_dir(self.dir),
         };
-        build.in_dir(self.dir).then(remedy!["touch", file])
+        build.then(remedy!["touch", file])
     }
+}
+
+fn read_manifest(dir: &Path) -> Result<Value> {
+    Ok(text::read_json(&dir.join("package.json"), text::SETTINGS_LIMIT)?.unwrap_or_default())
+}
+
+/// One of the usual names, or else the first such as `build:lib`.
+fn build_script(manifest: &Value) -> Option<&str> {
+    let scripts = manifest["scripts"].as_object()?;
+    let usual = BUILD_SCRIPTS.into_iter().find(|script| scripts.contains_key(*script));
+    usual.or_else(|| scripts.keys().map(String::as_str).find(|script| script.starts_with("build:")))
 }
 
 /// Whether `source` is code with the name of `product`, as `tax.ts` for `tax.js`.

@@ -14,8 +14,10 @@ pub(super) fn read_manifest(dir: &Path) -> Result<Option<Manifest>> {
     let Some(package) = text::read_json::<Value>(&manifest.file, text::SETTINGS_LIMIT)? else { return Ok(None) };
     manifest.name = package["name"].as_str().map(Into::into);
     manifest.tools.extend(package["packageManager"].as_str().and_then(|name| name.split('@').next()).map(String::from));
+    // Such as npm's placeholder, `echo "Error: no test specified" && exit 1`.
+    let is_idle = |step: &str| matches!(step.split_whitespace().next(), None | Some("echo" | "exit" | "true"));
     manifest.has_test_script =
-        package["scripts"]["test"].as_str().is_some_and(|script| !script.contains("no test specified"));
+        package["scripts"]["test"].as_str().is_some_and(|script| !script.split(['&', ';', '|']).all(is_idle));
     if dir.join("bunfig.toml").exists()
         || package["scripts"]["test"].as_str().is_some_and(|script| script.starts_with("bun "))
     {

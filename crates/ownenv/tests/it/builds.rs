@@ -41,6 +41,25 @@ fn a_test_or_a_document_makes_no_build_stale() {
 }
 
 #[test]
+fn a_package_that_the_root_builds_is_stale_until_the_remedy_rebuilds_it() {
+    let root = NODE[0].1.replace(r#""test":"#, &format!(r#""build": "{BUILD}", "test":"#));
+    let member = r#"{"name": "@shop/tax", "version": "1.0.0", "main": "dist/index.js"}"#;
+    let main = built(&[("package.json", &root), ("packages/tax/package.json", member)]);
+    main.write(BUG).is_falsely_green("npm test");
+    main.follow_remedy(&main.ownenv("run").found(97, "stale_build"));
+    main.ownenv("run").proven(1);
+}
+
+#[test]
+fn a_compiled_test_from_before_its_edit_is_stale() {
+    let (main, suite) = (built(&[("packages/tax/src/a.test.js", "")]), "node --test packages/tax/dist/a.test.js");
+    main.must("cp packages/tax/src/a.test.js packages/tax/dist");
+    main.ownenv(&format!("run {suite}")).proven(0);
+    main.write(&[("packages/tax/src/a.test.js", "throw 1;")]).is_falsely_green(suite);
+    main.ownenv(&format!("run {suite}")).found(97, "stale_build");
+}
+
+#[test]
 fn an_ignored_file_that_no_build_writes_is_never_stale() {
     let main = built(&[]);
     main.write(&[("packages/tax/local/settings.js", "")])

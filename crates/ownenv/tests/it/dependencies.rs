@@ -138,6 +138,17 @@ fn code_generated_on_this_branch_clears_nothing_on_the_baseline() {
 }
 
 #[test]
+fn a_program_or_a_builds_output_of_this_branch_clears_nothing_on_the_baseline() {
+    for (wanted, file, content) in [
+        ("os.popen('scratch/tool').read()", "scratch/tool", "#!/bin/sh\necho 7\n"),
+        ("open('build/rate.txt').read()", "build/rate.txt", "7"),
+    ] {
+        let ran = regressed(wanted).write(&[(file, content)]).ownenv(&format!("diff {SUITE}"));
+        ran.exited(97).says(&format!("the baseline ran this worktree's {file}"));
+    }
+}
+
+#[test]
 fn generated_code_that_the_primary_has_too_is_not_this_branchs() {
     let worktree = regressed("__import__('scratch.made').made.RATE");
     worktree.write(&[("scratch/made.py", "RATE = 7\n"), ("../../shop/scratch/made.py", "RATE = 7\n")]);
@@ -161,5 +172,7 @@ fn a_green_baseline_is_reused_under_other_variables() {
 fn an_old_failure_that_reads_an_ignored_input_is_still_an_old_one() {
     let worktree = regressed("open('scratch/rate.txt').read()");
     let ran = worktree.write(&[("scratch/rate.txt", "7")]).ownenv(&format!("diff {SUITE}"));
-    ran.exited(0).has(json!({ "still_failing": ["test_rate.T.test_rate"] }));
+    ran.exited(0)
+        .has(json!({ "still_failing": ["test_rate.T.test_rate"] }))
+        .says("got this worktree's scratch/rate.txt");
 }

@@ -53,6 +53,24 @@ fn go_does_not_replay_a_pass_even_behind_a_script() {
 }
 
 #[test]
+fn go_behind_a_script_is_counted_and_compared_and_prints_as_usual() {
+    let worktree = repository(&[GO, &[("test.sh", "go test $(go list ./...) \"$@\"")]].concat()).new_worktree("work");
+    worktree.ownenv("run sh test.sh").proven(0).has(passed(2));
+    worktree.ownenv("run sh test.sh -run None").proven(0).has(json!({ "receipt_note": "no test passed" }));
+    worktree.write(&[(
+        "tax/quote_test.go",
+        "package tax\nimport \"testing\"\nfunc TestQuote(t *testing.T) { t.Fatal(`\"<a\\n>\"`) }",
+    )]);
+    for option in ["", "-v"] {
+        let [bare, watched] =
+            ["", "ownenv run"].map(|start| worktree.sh(&format!("{start} sh test.sh {option}")).exited(1));
+        // Under `-json`, Go leaves out its last line.
+        assert_eq!(watched.out.replace(char::is_numeric, "") + "FAIL\n", bare.out.replace(char::is_numeric, ""));
+    }
+    worktree.ownenv("diff sh test.sh").exited(1).has(json!({ "regressions": ["example.invalid/shop/tax TestQuote"] }));
+}
+
+#[test]
 fn a_nested_worktree_does_not_obey_the_primarys_go_work() {
     let main = repository(GO);
     let nested = main.worktree_at("work", ".worktrees/work");
@@ -122,6 +140,32 @@ fn a_yarn_workspace_without_a_script_at_its_root_tests_its_members() {
     let more =
         [("packages/tax/package.json", member), ("packages/tax/a.test.js", "require('node:test')('a', () => {});")];
     workspace(r#""version": "1.0.0""#, &more).provisioned("yarn install").ownenv("run").proven(0).has(passed(1));
+}
+
+#[test]
+fn an_old_failure_that_stops_the_later_packages_clears_nothing() {
+    let member = |name: &str, script: &str| format!(r#"{{"name": "{name}", "scripts": {{"test": "{script}"}}}}"#);
+    let test = |body: &str| {
+        format!("const test = require('node:test');\ntest('steady', () => {{}});\ntest('a', () => {{ {body} }});")
+    };
+    let main = repository(&[
+        ("package.json", &member("shop", "pnpm -r --workspace-concurrency=1 test")),
+        ("pnpm-workspace.yaml", "packages: [packages/*]"),
+        ("packages/a/package.json", &member("a", "node --test")),
+        ("packages/a/a.test.js", &test("throw 1;")),
+        (
+            "packages/b/package.json",
+            &member("b", "node --test").replace("{\"name", "{\"dependencies\": {\"a\": \"workspace:*\"}, \"name"),
+        ),
+        ("packages/b/b.test.js", &test("")),
+        ("packages/c/package.json", &member("c", "echo no tests")),
+    ])
+    .provisioned("pnpm install");
+    main.ownenv("diff pnpm -r --no-bail test").exited(0);
+    main.write(&[("packages/b/b.test.js", &test("throw 1;"))]);
+    assert!(!main.sh("pnpm test").exited(1).out.contains("b.test.js"), "the trap must be real");
+    main.ownenv("diff").exited(97).says("packages/b reported no results");
+    main.ownenv("diff pnpm -r --no-bail test").exited(1);
 }
 
 #[test]

@@ -110,6 +110,25 @@ fn the_runtime_witness_sees_the_connections_of_node() {
 }
 
 #[test]
+fn a_go_server_that_was_installed_outside_its_checkout_is_still_that_checkouts() {
+    let (main, address) = on_loopback();
+    let source = format!(
+        r#"package main
+        import "net"
+        func main() {{
+            server, _ := net.Listen("tcp", "{}")
+            for {{ client, _ := server.Accept(); client.Write([]byte("20")); client.Close() }}
+        }}"#,
+        address.replace(' ', ":")
+    );
+    main.commit(&[("serve.go", &source)]);
+    main.must("go build -o ../bin/serve serve.go");
+    let _server = listening(&main, "serve", &address);
+    main.ownenv(&format!("run {SUITE}")).proven(0);
+    main.broken(BUG).is_falsely_green(SUITE).ownenv(&format!("run {SUITE}")).found(99, "foreign_server");
+}
+
+#[test]
 fn a_server_from_before_an_edit_is_stale() {
     let (main, address) = on_loopback();
     let _server = serve(&main, &address);

@@ -82,7 +82,7 @@ fn pip_without_uv_finds_the_pinned_interpreter() {
     let main = repository(&[("requirements.txt", "six\n"), (".python-version", "3.9\n")]);
     main.must("for tool in sh git python3 python3.9; do ln -s $(command -v $tool) ../bin/; done");
     let worktree = main.with("PATH", main.top.join("bin")).new_worktree("work");
-    worktree.ownenv("run python --version").proven(0).says("Python 3.9");
+    worktree.sh(".venv/bin/python --version").exited(0).says("Python 3.9");
 }
 
 #[test]
