@@ -81,7 +81,7 @@ impl Needs {
             let head = inventory::first_bytes(&root.join(file));
             String::from_utf8_lossy(&head).lines().take(5).any(|line| line.to_lowercase().contains("generated"))
         };
-        let sources = self.inputs.iter().filter(|file| is_code(file) && !is_generated(file));
+        let sources = self.inputs.iter().filter(|file| file.is_relative() && is_code(file) && !is_generated(file));
         sources.map(|file| file.display().to_string()).collect()
     }
 

@@ -102,6 +102,7 @@ impl<'a> Observer<'a> {
         let worktree = self.run.worktree;
         let is_own =
             matches!(worktree.repo.owner(file), Some(Owner::Checkout(root)) if *root == worktree.checkout.root);
+        self.own_files.saw_any_read(file);
         if is_own {
             self.evidence.used_own_file |= !file.ends_with(".git");
             self.own_files.saw_read(file);

@@ -18,6 +18,7 @@ const MEMORY: usize = 50_000;
 #[derive(Debug, Default)]
 pub struct OwnFiles {
     /// The ignored files that the run read and did not write, sorted. Environments and caches are not among them.
+    /// A file outside the worktree that it read through a link such as `.env` is there by its absolute path.
     pub inputs: Vec<PathBuf>,
     /// Ignored files from before the run that it both read and wrote, such as a database.
     pub updated: Vec<PathBuf>,
@@ -36,6 +37,10 @@ pub(crate) struct Tracker<'a> {
     read: HashSet<PathBuf>,
     written: HashSet<PathBuf>,
     linked: HashSet<PathBuf>,
+    /// The links to files at the top of the worktree and of its projects, each after its target. A witness reports only that.
+    links: Vec<(PathBuf, PathBuf)>,
+    /// The targets outside the worktree that were read.
+    read_outside: HashSet<PathBuf>,
 }
 
 impl<'a> Tracker<'a> {
@@ -43,8 +48,25 @@ impl<'a> Tracker<'a> {
         let environments =
             run.worktree.projects.iter().flat_map(|project| project.ecosystem().environment_dirs(project));
         let caches = Patterns::new(languages::names(|language| language.caches));
-        let (read, written, linked) = Default::default();
-        Self { run, environments: environments.collect(), caches, read, written, linked }
+        let tops: HashSet<_> =
+            run.projects.iter().map(|project| project.dir()).chain([&*run.worktree.checkout.root]).collect();
+        let entries = tops.into_iter().flat_map(paths::entries).flatten();
+        let links =
+            entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink())).map(|entry| entry.path());
+        let links = links.map(|link| (paths::resolve(&link), link)).collect();
+        let (read, written, linked, read_outside) = Default::default();
+        Self { run, environments: environments.collect(), caches, read, written, linked, links, read_outside }
+    }
+
+    /// For a read of any file, in the worktree or not.
+    pub(crate) fn saw_any_read(&mut self, file: &Path) {
+        let Some((_, link)) = self.links.iter().find(|(target, _)| target.as_os_str() == file.as_os_str()) else {
+            return;
+        };
+        self.saw_read(&link.clone());
+        if !file.starts_with(&self.run.worktree.checkout.root) {
+            self.read_outside.insert(file.into());
+        }
     }
 
     /// The path within the worktree of a file that may be an input. Most reads end here, so it touches no disk.
@@ -126,6 +148,7 @@ impl<'a> Tracker<'a> {
         // An ignored file may go, as an old build does. Any other was a part of the content for a while.
         let ignored = files::ignored(root, &vanished)?;
         found.disturbed.extend(vanished.into_iter().filter(|file| !ignored.contains(file)));
+        found.inputs.extend(self.read_outside);
         found.inputs.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
         found.disturbed.sort();
         Ok(OwnFiles { linked: self.linked, is_partial: self.read.len() >= MEMORY, ..found })

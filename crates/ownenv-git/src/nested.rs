@@ -1,10 +1,12 @@
-//! Repositories that lie among a worktree's untracked files. People do work in those, so nothing deletes one.
+//! Repositories that lie among a worktree's untracked files. People do work in those, so one keeps its place.
 
 use std::path::{Path, PathBuf};
 
-use ownenv_base::Result;
+use ownenv_base::{Result, paths};
 
-/// The repositories and worktrees in a directory, at any depth.
+use crate::{program, status};
+
+/// The repositories and worktrees in a directory, at any depth. An installer's own clones are left out.
 pub fn repositories_in(dir: &Path) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
     let mut entries = walkdir::WalkDir::new(dir).follow_root_links(false).same_file_system(true).into_iter();
@@ -19,5 +21,20 @@ pub fn repositories_in(dir: &Path) -> Result<Vec<PathBuf>> {
             entries.skip_current_dir();
         }
     }
+    found.retain(|dir: &PathBuf| !is_installers_clone(dir).unwrap_or(false));
     Ok(found)
+}
+
+/// Poetry clones each git dependency into the environment, which would keep the worktree for ever. Such a clone with no
+/// edit and no commit of its own is saved like any other file there.
+fn is_installers_clone(dir: &Path) -> Result<bool> {
+    let git_dir = dir.join(".git");
+    let is_in_environment =
+        dir.parent().is_some_and(|above| above.ends_with("src") && above.with_file_name("pyvenv.cfg").exists());
+    if !is_in_environment || !git_dir.is_dir() || !paths::entries(&git_dir.join("worktrees"))?.is_empty() {
+        return Ok(false);
+    }
+    let list =
+        program::git(dir).env("GIT_DIR", &git_dir).args(["rev-list", "HEAD", "--all", "--not", "--remotes", "--tags"]);
+    Ok(list.stdout()?.is_empty() && status::survey(dir, &git_dir, None)?.edited.is_empty())
 }

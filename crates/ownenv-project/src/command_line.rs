@@ -63,7 +63,7 @@ pub fn candidates(command: &[OsString]) -> Vec<&[OsString]> {
         let starter = starters.find(|words| starts_with(rest, words));
         let is_operand = word.contains(['=', '@']) || word.starts_with(|c: char| c.is_ascii_digit());
         if word.starts_with('-') {
-            (at, may_be_value) = (at + 1, word != "--" && !word.contains('='));
+            (at, may_be_value) = (at + 1, may_take_a_value(&word));
             continue;
         }
         found.push(rest);
@@ -75,6 +75,13 @@ pub fn candidates(command: &[OsString]) -> Vec<&[OsString]> {
         };
     }
     found
+}
+
+/// Not if it is known to stand alone, or has its value attached, as `-n1` has.
+fn may_take_a_value(option: &str) -> bool {
+    let stands_alone =
+        ["--", "-0", "-r"].contains(&option) || wrappers().any(|wrapper| wrapper.switches.contains(&option));
+    !stands_alone && !option.contains('=') && (option.len() == 2 || option.starts_with("--"))
 }
 
 /// The command without the wrappers before it. One with an option that is not known here is left as it is.
@@ -145,7 +152,8 @@ mod tests {
             "timeout 5 grep -r pytest",
             "xargs -- grep pytest",
             "a=b pytest",
-            "xargs --null=1 grep pytest",
+            "xargs -0 -n1 grep pytest",
+            "uv run --frozen which pytest",
         ] {
             assert!(!may_start(line), "{line}");
         }

@@ -9,20 +9,10 @@ use ownenv_base::{Finding, FindingCode, paths};
 use crate::worktree::Worktree;
 
 /// Directories of tests and their data, at any depth.
-const TEST_DIRECTORIES: [&str; 10] = [
-    "test",
-    "tests",
-    "__tests__",
-    "__mocks__",
-    "__snapshots__",
-    "__fixtures__",
-    "fixtures",
-    "testdata",
-    "e2e",
-    "cypress",
-];
+const TEST_DIRECTORIES: [&str; 10] =
+    ["test", "tests", "__tests__", "__mocks__", "__snapshots__", "__fixtures__", "spec", "testdata", "e2e", "cypress"];
 /// Directories that hold no source if they lie at the top of a package. Further down, `docs` is a module like any other.
-const SIDE_DIRECTORIES: [&str; 6] = ["spec", "benches", "doc", "docs", "examples", ".github"];
+const SIDE_DIRECTORIES: [&str; 6] = ["fixtures", "benches", "doc", "docs", "examples", ".github"];
 /// The extensions of the files that a compiler of native code reads.
 const NATIVE_SOURCES: [&str; 17] =
     ["c", "cc", "cpp", "cxx", "h", "hh", "hpp", "cu", "m", "mm", "f90", "pyx", "pxd", "pxi", "rs", "gyp", "zig"];
@@ -107,6 +97,7 @@ mod tests {
             "src/testing.rs",
             "src/todo.js",
             "src/docs/api.js",
+            "src/fixtures/league.js",
         ] {
             assert!(!is_aside(file), "{file}");
         }

@@ -41,7 +41,13 @@ fn vendored_paths(worktree: &Worktree) -> Vec<PathBuf> {
     all.filter_map(|path| Some(paths::lexical(&path).strip_prefix(root).ok()?.into())).collect()
 }
 
-/// Hardlinks the vendored files that are missing, and returns how many there were.
+/// Whether nobody would edit a file in place. Such an edit would reach the other checkout through a hard link.
+fn may_be_shared(file: &Path) -> bool {
+    const ARCHIVES: [&str; 7] = ["whl", "zip", "gz", "tgz", "tar", "crate", "jar"];
+    file.extension().is_some_and(|end| ARCHIVES.iter().any(|archive| end == *archive))
+}
+
+/// Brings in the vendored files that are missing, and returns how many there were. Archives are hardlinked.
 pub fn fill_vendored(worktree: &Worktree) -> Result<usize> {
     let (Some(model), root) = (model(worktree), &worktree.checkout.root) else { return Ok(0) };
     let mut wanted = Vec::new();
@@ -64,7 +70,7 @@ pub fn fill_vendored(worktree: &Worktree) -> Result<usize> {
     for file in files::ignored(root, &wanted)? {
         let (from, to) = (paths::resolve(&model.root.join(&file)), root.join(&file));
         if make_room(&to)? {
-            if fs_err::hard_link(&from, &to).is_err() {
+            if !may_be_shared(&from) || fs_err::hard_link(&from, &to).is_err() {
                 copy_whole(&from, &to)?;
             }
             linked += 1;
@@ -121,7 +127,11 @@ pub fn copy_included(worktree: &Worktree) -> Result<()> {
         let (from, to) = (model.root.join(&file), root.join(&file));
         if make_room(&to)? {
             match fs_err::read_link(&from) {
-                Ok(target) => fs_err::os::unix::fs::symlink(target, &to)?,
+                Ok(target) => {
+                    // From here, a relative link that leaves the checkout would lead somewhere else.
+                    let place = paths::lexical(&from.with_file_name(&target));
+                    fs_err::os::unix::fs::symlink(if place.starts_with(&model.root) { target } else { place }, &to)?
+                }
                 Err(_) => copy_whole(&from, &to)?,
             }
         }

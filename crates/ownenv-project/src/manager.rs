@@ -62,6 +62,11 @@ pub trait PackageManager: Sync {
         true
     }
 
+    /// Whether an install builds a local package anew whose sources have changed, and whose version has not.
+    fn rebuilds_copies(&self) -> bool {
+        true
+    }
+
     /// Runs the script named `test` in a `package.json`.
     fn test_script(&self) -> Vec<&'static str> {
         vec![self.name(), "test"]

@@ -26,6 +26,8 @@ pub struct Manifest {
     pub requirement_files: Vec<PathBuf>,
     /// Files that bear on the install and are not understood: `setup.py` and pip's constraints.
     pub opaque_files: Vec<PathBuf>,
+    /// The requirements whose name and version do not say what they install, such as an address, each with its file.
+    pub opaque_requirements: Vec<(PathBuf, String)>,
     /// The names of its extras.
     pub extras: Vec<String>,
     /// The names of its dependency groups.
@@ -111,6 +113,7 @@ impl Manifest {
             is_dynamic: false,
             requirement_files: Vec::new(),
             opaque_files: Vec::new(),
+            opaque_requirements: Vec::new(),
             extras: Vec::new(),
             groups: Vec::new(),
             conflicts: Vec::new(),

@@ -48,7 +48,10 @@ pub(crate) fn under_way(checkout: &Checkout) -> Result<Vec<Obstacle>> {
 /// Repositories among these untracked paths, at any depth. They may hold commits that exist nowhere else.
 pub(crate) fn nested(root: &Path, others: &[PathBuf]) -> Result<Vec<Obstacle>> {
     let obstacle = |dir: PathBuf| {
-        let beside = root.with_file_name(format!("{}-{}", paths::name(root), paths::name(&dir)));
+        let mut beside = root.with_file_name(format!("{}-{}", paths::name(root), paths::name(&dir)));
+        while paths::is_taken(&beside) {
+            beside.as_mut_os_string().push("-moved");
+        }
         let message = format!(
             "{} is a repository or worktree of its own; move it out, or delete it if a tool has cloned it",
             paths::relative(&dir, root).display()

@@ -3,7 +3,7 @@
 use std::net::{Ipv4Addr, UdpSocket};
 
 use ownenv_base::process::{self, Cmd};
-use ownenv_base::{Finding, Progress, Remedy, Result, paths};
+use ownenv_base::{Finding, FindingCode, Progress, Remedy, Result, paths};
 use ownenv_git::files;
 use ownenv_project::{Install, Worktree, activate, env_copy, preflight, warm};
 use ownenv_worktree::set_aside;
@@ -17,6 +17,7 @@ pub(super) fn install(mut job: Install, replace: bool) -> Result<()> {
     }
     let calls_for_a_new_one = |finding: &Finding| {
         ecosystem.is_beyond_repair(finding.code)
+            || finding.code == FindingCode::StaleInstall && !job.manager.rebuilds_copies()
             || !job.manager.updates_in_place() && finding.remedy == Remedy::sync(root)
     };
     let is_replaced = replace || preflight::environment(worktree, project).iter().any(calls_for_a_new_one);

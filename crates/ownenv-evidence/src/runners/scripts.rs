@@ -16,8 +16,8 @@ const OPTIONS: [&str; 12] =
 /// The words that may stand before the name of a script or a task.
 const VERBS: [&str; 7] = ["run", "run-script", "run-many", "affected", "workspaces", "foreach", "recursive"];
 
-/// The other words of a command that tests every package of a workspace, such as `pnpm -r test`.
-const OF_THE_WHOLE: [&str; 9] = ["t", "test", "turbo", "-r", "--recursive", "-A", "--all", "--workspaces", "--no-bail"];
+/// The other words of a command that tests every package of a workspace and may stop early, such as `pnpm -r test`.
+const OF_THE_WHOLE: [&str; 7] = ["t", "test", "turbo", "-r", "--recursive", "-A", "--all"];
 
 impl Runner for Scripts {
     fn recognizes(&self, command: Words) -> bool {
@@ -44,7 +44,7 @@ impl Runner for Scripts {
     }
 
     fn plan<'a>(&self, request: &Request<'a>) -> Result<Plan<'a>> {
-        let (plan, context) = (Plan::through_hooks(request), request.context);
+        let (plan, context, scratch) = (Plan::through_hooks(request), request.context, request.hooks.scratch());
         let is_whole =
             context.words()[1..].iter().all(|word| VERBS.contains(&&**word) || OF_THE_WHOLE.contains(&&**word));
         if !request.is_compared || !is_whole {
@@ -52,8 +52,8 @@ impl Runner for Scripts {
         }
         let read = move |output| {
             let results = (plan.read)(output)?;
-            let silent = silent_member(context, &results)
-                .map(|dir| format!("a test failed, and the package {dir} reported no results"));
+            let silent = silent_member(context, &results, scratch)
+                .map(|dir| format!("a failure stopped the run before {dir} (pnpm goes on with --no-bail)"));
             Some(Results { cut_short: results.cut_short.or(silent), ..results })
         };
         Ok(Plan { read: Box::new(read), ..plan })
@@ -61,7 +61,7 @@ impl Runner for Scripts {
 }
 
 /// Most package managers stop at the first member that fails, so an old failure there would hide a regression in the next.
-fn silent_member(context: &RunContext, results: &Results) -> Option<String> {
+fn silent_member(context: &RunContext, results: &Results, scratch: &Path) -> Option<String> {
     let project =
         context.projects.iter().find(|project| project.dir() == context.dir && !project.members.is_empty())?;
     let tested = project.members.iter().filter(|member| member.has_test_script);
@@ -70,5 +70,9 @@ fn silent_member(context: &RunContext, results: &Results) -> Option<String> {
         .partition(|dir| results.suites.keys().any(|suite| Path::new(suite).starts_with(dir)));
     // If no member has reported, one runner at the root has tested them all.
     let has_stopped = !reported.is_empty() && results.counts()?.failed > 0;
-    silent.first().filter(|_| has_stopped).map(|dir| dir.display().to_string())
+    // A script such as `tsc` reports nothing, but Node's hook notes where it was started.
+    let started = fs_err::read_to_string(scratch.join("test-scripts")).unwrap_or_default();
+    let mut never_started =
+        silent.into_iter().filter(|dir| started.lines().all(|line| context.root().join(dir) != Path::new(line)));
+    never_started.next().filter(|_| has_stopped).map(|dir| dir.display().to_string())
 }

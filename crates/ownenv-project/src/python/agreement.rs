@@ -13,8 +13,8 @@ use super::selection::Selection;
 use crate::manifest::{DEVELOPMENT, Manifest, Requirement, Scope};
 use crate::project::Project;
 use crate::python::lock::{Lock, Locked};
-use crate::python::markers;
 use crate::python::venv::{Package, Venv};
+use crate::python::{entry_points, markers};
 use crate::worktree::Worktree;
 
 /// What comes with an environment, whatever the project asks for.
@@ -33,6 +33,8 @@ pub(super) fn check(
         worktree.finding(FindingCode::EnvOutdated, &venv.dir, message)
     };
     let mut problems = against_manifests(project, venv);
+    problems
+        .extend(entry_points::outdated(project, venv)?.iter().map(|name| format!("{name} has other entry points now")));
     let mut findings = Vec::new();
     if let Some((file, lock)) = &lock {
         let stale = unlocked(project, lock, locks_everything);
@@ -143,6 +145,12 @@ fn against_lock(project: &Project, venv: &Venv, lock: &Lock, file: &Path, proble
             .map(|versions| (versions.iter().find(|locked| same(package, locked)), versions[0]))
         {
             Some((Some(locked), _)) => {
+                // A branch of a git dependency moves on without a new version. A checkout that is installed in its place is
+                // the user's choice.
+                let commits: Vec<_> = by_name[name.as_str()].iter().map(|locked| locked.commit.clone()).collect();
+                if !commits.contains(&None) && !commits.contains(&package.commit()) && package.origin().is_none() {
+                    problems.push(format!("{name} is not at the commit that is locked"));
+                }
                 let is_absent = |need: &&String| venv.package(need).is_none() && !is_first_party(project, need);
                 let is_real =
                     |need: &&String| by_name.get(need.as_str()).is_some_and(|found| found[0].version.is_some());

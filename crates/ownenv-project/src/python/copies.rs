@@ -87,6 +87,13 @@ pub(super) fn stale_copy(
     stale_installs(worktree, project, &venv).ok()?.into_iter().next()
 }
 
+/// The usual names of the module that a build writes the package's version into.
+fn holds_the_version(file: &Path) -> bool {
+    file.file_stem()
+        .and_then(|stem| stem.to_str())
+        .is_some_and(|stem| stem.trim_matches('_').eq_ignore_ascii_case("version"))
+}
+
 fn differences(venv: &Venv, package: &Package, dir: &Path, built_here: bool) -> Result<Vec<String>> {
     if !dir.is_dir() {
         return Ok(vec!["the source is gone".into()]);
@@ -98,18 +105,16 @@ fn differences(venv: &Venv, package: &Package, dir: &Path, built_here: bool) -> 
     }
     // A build may rewrite, generate or leave out files. What has not been touched since the build is its doing.
     let built_at = package.info.join("METADATA").metadata().ok().map(|meta| (meta.mtime(), meta.mtime_nsec()));
-    let is_newer = |file: &Path| !built_here || changed_at(&dir.join(file)) >= built_at;
+    let is_newer = |file: &Path| !built_here && !holds_the_version(file) || changed_at(&dir.join(file)) >= built_at;
     let is_own = |file: &PathBuf| !file.starts_with("..") && !venv.site_packages.join(file).starts_with(&package.info);
     let installed: BTreeSet<_> = package.record()?.into_iter().map(|line| line.path).filter(is_own).collect();
     let (mut differing, mut without_source, mut roots) = (Vec::new(), Vec::new(), BTreeSet::new());
-    for file in
-        installed.iter().filter(|file| !paths::name(file).contains("version") && !paths::name(file).ends_with(".pyc"))
-    {
+    for file in installed.iter().filter(|file| !paths::name(file).ends_with(".pyc")) {
         let candidates = by_name.get(&file.file_name()).into_iter().flatten();
         let candidates: Vec<_> =
             candidates.filter(|source| source.ends_with(file) && dir.join(source).exists()).collect();
         let Some(nearest) = candidates.iter().min_by_key(|source| source.components().count()) else {
-            without_source.push(file);
+            without_source.extend((!holds_the_version(file)).then_some(file));
             continue;
         };
         let depth = file.components().count();
@@ -120,6 +125,7 @@ fn differences(venv: &Venv, package: &Package, dir: &Path, built_here: bool) -> 
         }
     }
     let is_module = |file: &Path| file.extension().is_some_and(|end| end == "py");
+    let kinds: BTreeSet<_> = installed.iter().map(|file| file.extension()).collect();
     for (root, top) in roots {
         let was_deleted = |file: &&&PathBuf| {
             let source = root.join(file);
@@ -130,7 +136,8 @@ fn differences(venv: &Venv, package: &Package, dir: &Path, built_here: bool) -> 
                 && (folder.is_some_and(is_newer) || dir.join("build/lib").join(file).exists())
         };
         differing.extend(without_source.iter().filter(was_deleted).map(|file| format!("{} (deleted)", file.display())));
-        let added = sources.iter().filter(|file| is_module(file) && built_here && is_newer(file));
+        // Data counts if the build packs files of its kind.
+        let added = sources.iter().filter(|file| kinds.contains(&file.extension()) && built_here && is_newer(file));
         let added = added.filter_map(|file| file.strip_prefix(root).ok()).filter(|file| file.starts_with(top));
         differing
             .extend(added.filter(|file| !installed.contains(*file)).map(|file| format!("{} (new)", file.display())));

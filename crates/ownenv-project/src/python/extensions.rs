@@ -21,6 +21,10 @@ pub(super) fn is_extension(file: &Path) -> bool {
 /// The projects' own extensions among the files that a run loaded.
 pub(super) fn loaded_builds(run: &MonitoredRun, loaded: &BTreeSet<PathBuf>) -> Result<Vec<Build>> {
     let mut builds = Vec::new();
+    let may_be_compiled_python = |extension: &PathBuf| run.is_listed(&python_twin(extension));
+    if !run.files.iter().any(|file| edits::is_native_source(file)) && !loaded.iter().any(may_be_compiled_python) {
+        return Ok(builds);
+    }
     for project in run.worktree.projects.iter().filter(|project| project.language == LANGUAGE) {
         for package in compiled_packages(run.worktree, project, run.files)? {
             for extension in package.extensions.iter().filter(|extension| loaded.contains(*extension)) {
@@ -45,7 +49,7 @@ pub(super) fn has_any(worktree: &Worktree, project: &Project) -> Result<bool> {
     Ok(!compiled_packages(worktree, project, &files::visible(&worktree.checkout.root)?)?.is_empty())
 }
 
-/// A package that was installed from a directory of the worktree, and has native sources there.
+/// A package that was installed from a directory of the worktree, and is compiled from sources there.
 struct Compiled {
     name: String,
     sources: Vec<PathBuf>,
@@ -69,12 +73,15 @@ impl Compiled {
     }
 }
 
+/// `tax.py` for `tax.cpython-312-darwin.so`.
+fn python_twin(extension: &Path) -> PathBuf {
+    extension.with_file_name(format!("{}.py", edits::bare_name(extension)))
+}
+
 /// `listed` are the files that git sees in the worktree.
 fn compiled_packages(worktree: &Worktree, project: &Project, listed: &[PathBuf]) -> Result<Vec<Compiled>> {
     let root = &worktree.checkout.root;
-    if !listed.iter().any(|file| edits::is_native_source(file)) {
-        return Ok(Vec::new());
-    }
+
     let Some(venv) = Venv::read(&project.environment)? else { return Ok(Vec::new()) };
     let mut compiled = Vec::new();
     for package in &venv.packages {
@@ -86,10 +93,7 @@ fn compiled_packages(worktree: &Worktree, project: &Project, listed: &[PathBuf])
             listed.iter().map(|file| root.join(file)).filter(|file| file.starts_with(&dir)).collect();
         let is_source =
             |file: &&PathBuf| edits::is_native_source(file) && !edits::is_test_or_document(paths::relative(file, &dir));
-        let sources: Vec<_> = own.iter().filter(is_source).cloned().collect();
-        if sources.is_empty() {
-            continue;
-        }
+        let mut sources: Vec<_> = own.iter().filter(is_source).cloned().collect();
         let installed = package.record()?.into_iter().map(|line| venv.site_packages.join(line.path));
         let mut extensions: Vec<_> =
             installed.filter(|file| is_extension(file)).map(|file| paths::resolve(&file)).collect();
@@ -97,7 +101,18 @@ fn compiled_packages(worktree: &Worktree, project: &Project, listed: &[PathBuf])
             extensions
                 .extend(paths::children(folder)?.into_iter().filter(|file| is_extension(file) && !own.contains(file)));
         }
-        compiled.push(Compiled { name: package.name.clone(), sources, extensions });
+        // Cython and mypyc also compile plain Python. Beside a native source of its name, such a file is a fallback.
+        let has_no_source =
+            |twin: &PathBuf| sources.iter().all(|source| edits::bare_name(source) != edits::bare_name(twin));
+        let twins = extensions.iter().map(|extension| python_twin(extension));
+        sources.extend(twins.filter(|twin| own.contains(twin)).filter(has_no_source).collect::<Vec<_>>());
+        if !sources.is_empty() {
+            // The build's settings, such as its macros.
+            sources.extend(
+                ["setup.py", "build.py"].map(|name| dir.join(name)).into_iter().filter(|file| own.contains(file)),
+            );
+            compiled.push(Compiled { name: package.name.clone(), sources, extensions });
+        }
     }
     Ok(compiled)
 }

@@ -36,10 +36,15 @@ impl Pin {
     }
 }
 
-/// A request that names no version, such as `system` or one of pyenv's named environments, allows any.
-fn request_allows(request: &str, version: &Version) -> bool {
+/// The version in a request. `system` has none, nor has one of pyenv's named environments, such as `shop-3.12`.
+fn version_in(request: &str) -> Option<&str> {
     let rest = ["cpython", "python", "pypy"].iter().find_map(|name| request.strip_prefix(name)).unwrap_or(request);
-    let rest = rest.trim_start_matches(['@', '-', 'v']);
+    Some(rest.trim_start_matches(['@', '-', 'v'])).filter(|rest| rest.starts_with(|c: char| !c.is_alphabetic()))
+}
+
+/// A request that names no version allows any.
+fn request_allows(request: &str, version: &Version) -> bool {
+    let Some(rest) = version_in(request) else { return true };
     if let Ok(range) = rest.parse::<VersionSpecifiers>() {
         return range.contains(version);
     }
@@ -105,7 +110,7 @@ impl Wanted {
     pub(super) fn request(self) -> Option<OsString> {
         match self {
             Self::Pinned(pin) => {
-                pin.requests.into_iter().next().filter(|request| request.contains(char::is_numeric)).map(Into::into)
+                pin.requests.into_iter().next().filter(|request| version_in(request).is_some()).map(Into::into)
             }
             Self::Program(program) => Some(program.into()),
             Self::Any => None,

@@ -85,7 +85,7 @@ pub(super) fn inventory(dir: &Path) -> Result<Option<Box<dyn Inventory>>> {
 
 /// Whether an interpreter or a shell would pick up a file at this place in an environment.
 pub(super) fn loads_from(relative: &Path) -> bool {
-    ["bin", "lib", "lib64", "include", "share", "etc", "conda-meta", "pyvenv.cfg"]
+    ["bin", "lib", "lib64", "include", "share", "etc", "src", "conda-meta", "pyvenv.cfg"]
         .iter()
         .any(|part| relative.starts_with(part))
 }

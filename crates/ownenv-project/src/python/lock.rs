@@ -20,6 +20,8 @@ pub(super) struct Locked {
     pub(super) name: String,
     /// `None` for a directory, whose version is whatever its build says.
     pub(super) version: Option<String>,
+    /// For a package from git: the commit.
+    pub(super) commit: Option<String>,
     /// What it needs on every platform. Only uv's lock file says so reliably.
     pub(super) needs: Vec<String>,
     /// Every package that it may bring in.
@@ -65,9 +67,12 @@ fn package(table: Toml) -> Option<Locked> {
     brings.extend(dependencies.entries().map(|(name, _)| normalize(name)));
     brings.extend(dependencies.texts().iter().filter_map(|text| Some(requirements::parse(text, Scope::Main)?.name)));
     let declared = table.at("metadata.requires-dist").items().chain(lists("metadata.requires-dev")).filter_map(name);
+    let of_uv = table.at("source.git").text().and_then(|url| Some(url.rsplit_once('#')?.1));
+    let commit = of_uv.or(table.at("source.resolved_reference").text()).or(table.at("revision").text());
     Some(Locked {
         name: name(table)?,
         version: if is_local { None } else { table.at("version").text().map(Into::into) },
+        commit: commit.map(Into::into),
         needs: dependencies.items().filter(|item| !item.at("marker").exists()).filter_map(name).collect(),
         brings: if is_local { Vec::new() } else { brings },
         declared: (table.at("source.editable").exists() || table.at("source.virtual").exists())

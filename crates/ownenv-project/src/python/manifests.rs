@@ -26,13 +26,18 @@ pub(super) fn read_manifest(dir: &Path) -> Result<Option<Manifest>> {
         read_pdm(&mut manifest, document.at("tool.pdm"));
     }
     read_setuptools(&mut manifest)?;
+    let opaque = manifest.requirements.iter().filter(|requirement| requirements::is_opaque(&requirement.text));
+    manifest.opaque_requirements =
+        opaque.map(|requirement| (manifest.file.clone(), requirement.text.clone())).collect();
     // Beside a lock file, a requirements file is an export of it.
     if !["uv.lock", "poetry.lock", "pdm.lock"].iter().any(|lock| dir.join(lock).exists()) {
         requirements::read_all(&mut manifest)?;
     }
     conda_files::add_to(&mut manifest)?;
     pixi_files::add_to(&mut manifest)?;
-    manifest.is_project |= !manifest.requirements.is_empty() || !manifest.path_sources.is_empty();
+    manifest.is_project |= !manifest.requirements.is_empty()
+        || !manifest.path_sources.is_empty()
+        || !manifest.opaque_requirements.is_empty();
     Ok(manifest.is_project.then_some(manifest))
 }
 

@@ -8,6 +8,7 @@ mod conda_files;
 mod conda_prefix;
 mod copies;
 mod declared;
+mod entry_points;
 mod explain;
 mod extensions;
 mod inspect;

@@ -41,6 +41,10 @@ impl PackageManager for Pdm {
         is_needed.then(|| ["pdm", "run", "test"].map(String::from).into())
     }
 
+    fn rebuilds_copies(&self) -> bool {
+        false
+    }
+
     fn install(&self, job: &Install) -> Result<()> {
         interpreter::ensure_venv(job)?;
         let (interpreter, selection) = (job.project.environment.join("bin/python"), job.project.dir().join(SELECTION));

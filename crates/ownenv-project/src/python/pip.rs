@@ -6,20 +6,24 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use ownenv_base::process::{self, Variables};
-use ownenv_base::{Error, Finding, FindingCode, Result, store, text};
+use ownenv_base::{Error, Finding, FindingCode, Result, paths, store, text};
 
 use super::selection::Selection;
+use crate::edits;
 use crate::manager::{Install, PackageManager};
 use crate::manifest::{Manifest, Scope};
 use crate::project::Project;
 use crate::python::inspect::{self, Guarantees};
 use crate::python::uv::Uv;
 use crate::python::venv::{self, Venv};
-use crate::python::{copies, extensions, interpreter};
+use crate::python::{copies, extensions, interpreter, requirements};
 use crate::worktree::Worktree;
 
 /// In the environment: the requirements that it was built from. With no lock file, nothing else shows one dropped.
 const BUILT_FROM: &str = "ownenv-requirements.txt";
+
+/// How the line of that file begins which stands for the requirements with an address or extras.
+const OPAQUE: &str = "# addresses and extras ";
 
 pub(super) struct Pip;
 
@@ -70,8 +74,17 @@ impl PackageManager for Pip {
             wanted.extend(["-e".into(), with_extras(extras)]);
         }
         let (interpreter, has_pip) = (environment.join("bin/python"), environment.join("bin/pip").exists());
+        let has_uv = process::which("uv", job.variables).is_some();
+        // uv refuses `-e git+…`.
+        let needs_pip = manifest
+            .opaque_requirements
+            .iter()
+            .any(|(_, line)| requirements::is_editable(line) && line.contains("git+"));
+        if has_uv && needs_pip && !has_pip {
+            job.run(job.command("uv").args(["pip", "install", "pip", "--python"]).arg(&interpreter))?;
+        }
         if wanted.is_empty() {
-        } else if process::which("uv", job.variables).is_some() {
+        } else if has_uv && !needs_pip {
             let install = job.command("uv").args(["pip", "install", "--exact", "--python"]).arg(interpreter);
             let install = install
                 .each("--reinstall-package", [copies::copied_packages(job), extensions::stale_packages(job)?].concat());
@@ -86,7 +99,7 @@ impl PackageManager for Pip {
         }
         let names: BTreeSet<_> =
             manifest.requirements.iter().map(|requirement| format!("{}\n", requirement.name)).collect();
-        let stamps = manifest.opaque_files.iter().map(|file| stamp(file));
+        let stamps = manifest.opaque_files.iter().map(|file| stamp(file)).chain(opaque_stamp(manifest));
         Ok(fs_err::write(environment.join(BUILT_FROM), names.into_iter().chain(stamps).collect::<String>())?)
     }
 
@@ -102,7 +115,7 @@ impl PackageManager for Pip {
             && let Some(before) = built_from
             && let Some(file) = edited(project, &before)?
         {
-            let message = format!("{} has changed since the last install", worktree.name(file));
+            let message = format!("{} has changed since the last install", worktree.name(&file));
             findings.push(worktree.finding(FindingCode::EnvOutdated, &project.environment, message));
         }
         Ok(findings)
@@ -115,16 +128,35 @@ pub(super) fn with_extras(extras: &[String]) -> OsString {
 }
 
 fn stamp(file: &Path) -> String {
-    format!("# {}\n", store::digest([text::read(file, text::LOCK_LIMIT).ok().flatten().unwrap_or_default()]))
+    let content = match requirements::is_archive(paths::name(file)) {
+        true => std::fs::read(file).unwrap_or_default(),
+        false => text::read(file, text::LOCK_LIMIT).ok().flatten().unwrap_or_default().into_bytes(),
+    };
+    format!("# {}\n", store::digest([content]))
+}
+
+/// One line for all the requirements that have an address or extras. `None` if none has.
+fn opaque_stamp(manifest: &Manifest) -> Option<String> {
+    let texts: BTreeSet<_> = manifest.opaque_requirements.iter().map(|(_, text)| text).collect();
+    (!texts.is_empty()).then(|| format!("{OPAQUE}{}\n", store::digest(texts)))
 }
 
 /// A file that is not as `sync` found it, unless something has been installed by hand since the edit.
-fn edited<'a>(project: &'a Project, before: &str) -> Result<Option<&'a Path>> {
-    let Some(file) = project.manifest.opaque_files.iter().find(|file| !before.contains(&stamp(file))) else {
-        return Ok(None);
-    };
+fn edited(project: &Project, before: &str) -> Result<Option<PathBuf>> {
+    let manifest = &project.manifest;
+    // An archive that is older than the record is not read again.
+    let recorded_at = edits::written_at(&project.environment.join(BUILT_FROM));
+    let may_differ =
+        |file: &&PathBuf| !requirements::is_archive(paths::name(file)) || edits::written_at(file) >= recorded_at;
+    let mut files: Vec<_> =
+        manifest.opaque_files.iter().filter(may_differ).filter(|file| !before.contains(&stamp(file))).collect();
+    if before.split_inclusive('\n').find(|line| line.starts_with(OPAQUE)) != opaque_stamp(manifest).as_deref() {
+        let holders = manifest.opaque_requirements.iter().map(|(file, _)| file).chain(&manifest.requirement_files);
+        files.extend(holders.chain([&manifest.file]).filter(|file| file.exists()));
+    }
+    let Some(edit) = edits::latest(files.into_iter().cloned()) else { return Ok(None) };
     let installed_at = Venv::read(&project.environment)?.and_then(|venv| venv.last_install());
-    Ok((installed_at <= file.metadata().and_then(|meta| meta.modified()).ok()).then_some(file))
+    Ok((installed_at <= Some(edit.at)).then_some(edit.file))
 }
 
 fn built_from(project: &Project) -> Result<Option<String>> {

@@ -42,6 +42,10 @@ impl PackageManager for Poetry {
         process::not_installed("poetry").fix(remedy!["pipx", "install", "poetry"])
     }
 
+    fn rebuilds_copies(&self) -> bool {
+        false
+    }
+
     fn install(&self, job: &Install) -> Result<()> {
         interpreter::ensure_venv(job)?;
         let poetry = || {

@@ -33,7 +33,21 @@ pub(super) fn parse(text: &str, scope: Scope) -> Option<Requirement> {
     })
 }
 
-fn is_archive(name: &str) -> bool {
+/// Whether a requirement has an address or extras.
+pub(super) fn is_opaque(text: &str) -> bool {
+    (text.contains("://") || text.contains('[')) && (!text.starts_with('-') || is_editable(text))
+}
+
+pub(super) fn is_editable(line: &str) -> bool {
+    line.starts_with("-e") || line.starts_with("--editable")
+}
+
+fn without_comment(line: &str) -> &str {
+    let comment = line.match_indices('#').find(|(at, _)| *at == 0 || line[..*at].ends_with(char::is_whitespace));
+    line[..comment.map_or(line.len(), |(at, _)| at)].trim()
+}
+
+pub(super) fn is_archive(name: &str) -> bool {
     [".whl", ".tar.gz", ".zip"].iter().any(|end| name.ends_with(end))
 }
 
@@ -108,6 +122,10 @@ fn read(manifest: &mut Manifest, first: &Path, scope: &Scope) -> Result<()> {
         }
         let content = text::read_unix(&file, text::LOCK_LIMIT)?.unwrap_or_default().replace("\\\n", " ");
         for line in content.split(['\n', '\r']) {
+            let bare = without_comment(line);
+            if is_opaque(bare) {
+                manifest.opaque_requirements.push((file.clone(), bare.into()));
+            }
             match Line::parse(line, scope) {
                 Line::Include(path) => {
                     let path = paths::resolve(&file.with_file_name(path));
@@ -115,6 +133,7 @@ fn read(manifest: &mut Manifest, first: &Path, scope: &Scope) -> Result<()> {
                 }
                 Line::Constraints(path) => manifest.opaque_files.push(file.with_file_name(path)),
                 Line::Path(path, is_conditional) => {
+                    manifest.opaque_files.extend(is_archive(path).then(|| manifest.dir.join(path)));
                     manifest.path_sources.push(PathSource {
                         name: None,
                         path: manifest.dir.join(path),
@@ -142,8 +161,7 @@ enum Line<'a> {
 
 impl<'a> Line<'a> {
     fn parse(line: &'a str, scope: &Scope) -> Self {
-        let comment = line.match_indices('#').find(|(at, _)| *at == 0 || line[..*at].ends_with(char::is_whitespace));
-        let line = line[..comment.map_or(line.len(), |(at, _)| at)].trim();
+        let line = without_comment(line);
         let option = |names: [&str; 2]| {
             let value = names.iter().find_map(|name| line.strip_prefix(name))?;
             Some(value.trim_start_matches(['=', ' ', '\t']).trim_matches(['"', '\'']))

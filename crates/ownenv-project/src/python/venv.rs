@@ -229,6 +229,13 @@ impl Package {
         })
     }
 
+    /// The commit that it was built from. `None` unless it came from git.
+    pub(super) fn commit(&self) -> Option<String> {
+        let direct: serde_json::Value =
+            text::read_json(&self.info.join("direct_url.json"), text::SETTINGS_LIMIT).ok()??;
+        direct["vcs_info"]["commit_id"].as_str().map(Into::into)
+    }
+
     /// Its files, relative to `site-packages`.
     pub(super) fn record(&self) -> Result<Vec<Recorded>> {
         let file = self.info.join("RECORD");

@@ -55,9 +55,11 @@ pub(super) fn read_manifest(dir: &Path) -> Result<Option<Manifest>> {
         manifest.workspace =
             Some(Workspace::new(&manifest.file, list("workspace.members"), list("workspace.exclude"))?);
     }
-    let tables =
-        ["dependencies", "dev-dependencies", "build-dependencies", "workspace.dependencies", "patch.crates-io"];
-    for (name, detail) in tables.iter().flat_map(|table| document.at(table).entries()) {
+    let inner = |key| document.at(key).entries().map(|(_, table)| table);
+    let owners = [document, document.at("workspace")].into_iter().chain(inner("target"));
+    let kinds = ["dependencies", "dev-dependencies", "build-dependencies"];
+    let tables = owners.flat_map(|owner| kinds.map(|kind| owner.at(kind))).chain(inner("patch"));
+    for (name, detail) in tables.flat_map(Toml::entries) {
         if let Some(path) = detail.at("path").text() {
             manifest.add_source(Some(name), path, false);
         }

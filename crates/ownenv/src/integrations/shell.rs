@@ -102,7 +102,12 @@ fn add_list(list: &CompoundList, steps: &mut Vec<Step>) {
             match command {
                 Command::Simple(simple) => add_simple(simple, steps),
                 Command::Compound(compound, _) => add_compound(compound, steps),
-                Command::Function(function) => add_compound(&function.body.0, steps),
+                // Its `cd` has no effect where it is only defined.
+                Command::Function(function) => {
+                    steps.push(Step::EnterSubshell);
+                    add_compound(&function.body.0, steps);
+                    steps.push(Step::LeaveSubshell);
+                }
                 Command::ExtendedTest(..) => {}
             }
         }

@@ -176,3 +176,21 @@ fn an_old_failure_that_reads_an_ignored_input_is_still_an_old_one() {
         .has(json!({ "still_failing": ["test_rate.T.test_rate"] }))
         .says("got this worktree's scratch/rate.txt");
 }
+
+#[test]
+fn an_ignored_link_counts_with_its_target() {
+    let main = scripted("grep -q test .env");
+    main.write(&[("../secrets", "test"), ("scratch/other", "live")]).link(".env", "../secrets");
+    main.ownenv("run sh test.sh").proven(0);
+    assert!(!is_verified(main.write(&[("../secrets", "live")])));
+    assert!(is_verified(main.write(&[("../secrets", "test")])));
+    main.must("ln -sf scratch/other .env");
+    assert!(!is_verified(&main));
+}
+
+#[test]
+fn the_baseline_gets_what_an_ignored_link_leads_to() {
+    let worktree = regressed("open('.env').read()");
+    worktree.write(&[("../secrets", "20")]).link(".env", "../secrets");
+    shows_the_regression(&worktree);
+}

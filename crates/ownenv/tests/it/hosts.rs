@@ -75,7 +75,7 @@ fn a_test_command_is_found_wherever_the_shell_would_run_it() {
         "cd \"$ELSEWHERE\" && ^yarn workspace a test",
         "^uv run --with pytest-cov pytest && ^timeout 60 bash -c 'pytest -q'",
         "^npx vitest@latest run; ^xvfb-run -a npx playwright test",
-        "f() { ^pytest; }; for ((i = 0; i < 3; i++)); do diff <(^pytest) old; done",
+        "f() { ^pytest; cd /; }; for ((i = 0; i < 3; i++)); do diff <(^pytest) old; done",
         "git worktree add ../new && cd ../new && mkdir a && cd a && ^pytest",
     ] {
         let answer = hook(&main, "claude", &line.replace('^', "")).exited(0).json();

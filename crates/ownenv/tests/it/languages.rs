@@ -159,12 +159,13 @@ fn an_old_failure_that_stops_the_later_packages_clears_nothing() {
         ),
         ("packages/b/b.test.js", &test("")),
         ("packages/c/package.json", &member("c", "echo no tests")),
+        ("packages/0/package.json", &member("lint", "node --check ../a/a.test.js")),
     ])
     .provisioned("pnpm install");
     main.ownenv("diff pnpm -r --no-bail test").exited(0);
     main.write(&[("packages/b/b.test.js", &test("throw 1;"))]);
     assert!(!main.sh("pnpm test").exited(1).out.contains("b.test.js"), "the trap must be real");
-    main.ownenv("diff").exited(97).says("packages/b reported no results");
+    main.ownenv("diff").exited(97).says("before packages/b");
     main.ownenv("diff pnpm -r --no-bail test").exited(1);
 }
 
@@ -204,4 +205,16 @@ fn a_failed_install_refuses_only_its_own_project_and_its_remedy_changes() {
     assert_ne!(remedy(main.ownenv("sync")), remedy(main.ownenv("sync")));
     main.at("tests").ownenv("run pytest").proven(0);
     main.at("web").ownenv("run node -e 1").exited(98);
+}
+
+#[test]
+fn a_version_manager_that_falls_back_to_the_systems_tool_does_not_start_ownenvs_script_for_ever() {
+    for (main, tool, suite) in [(repository(GO), "go", "sh -c 'go test ./...'"), (bun_project(), "bun", "bun run test")]
+    {
+        let shims = main.top.join("mise/shims");
+        main.link(&format!("../mise/shims/{tool}"), ownenv_testkit::tools().join("more/bin/mise"));
+        let main =
+            main.with("MISE_DATA_DIR", main.top.join("mise")).with("MISE_OFFLINE", "1").with_first_on_path(&shims);
+        main.ownenv(&format!("run {suite}")).proven(0).has(passed(2));
+    }
 }

@@ -22,6 +22,7 @@ mod layers;
 mod logging;
 mod lost_evidence;
 mod manual;
+mod outdated;
 mod preflight;
 mod promises;
 mod provision;

@@ -143,3 +143,30 @@ fn an_environment_that_holds_a_repository_is_not_replaced() {
     worktree.follow_remedy(&worktree.ownenv("sync --recreate").exited(1).says("more than an environment"));
     assert!(worktree.has(".venv.old/fork/draft") && worktree.has(".venv/bin/pytest"));
 }
+
+#[test]
+fn an_included_link_that_leaves_the_checkout_still_leads_there() {
+    let main = repository(&[(".worktreeinclude", ".env"), ("../secrets", "mine")]);
+    main.link(".env", "../secrets");
+    assert_eq!(main.new_worktree("work").read(".env"), "mine");
+}
+
+#[test]
+fn a_pin_that_names_an_environment_of_pyenv_is_no_version() {
+    let main = repository(&[("requirements.txt", "six\n"), (".python-version", "shop-3.12\n")]);
+    main.ownenv("sync").exited(0);
+}
+
+#[test]
+fn a_crate_beside_the_repository_is_linked_for_one_platform_too() {
+    let manifest = |name: &str| format!("[package]\nname = '{name}'\nversion = '1.0.0'\n");
+    let shop = manifest("shop") + "[target.'cfg(unix)'.dependencies]\nledger = { path = '../ledger' }\n";
+    let ledger = manifest("ledger");
+    let main = repository(&[
+        ("Cargo.toml", &shop),
+        ("src/lib.rs", ""),
+        ("../ledger/Cargo.toml", &ledger),
+        ("../ledger/src/lib.rs", ""),
+    ]);
+    assert!(main.new_worktree("work").has("../ledger/Cargo.toml"));
+}

@@ -8,6 +8,14 @@ if (run && fs.existsSync(run)) {
   if (fs.existsSync(`${run}/witness`)) require("./witness.cjs");
 
   if (!process.env.OWNENV_INSIDE_RUNNER && require("node:worker_threads").isMainThread) {
+    // A package's test script has begun, whether or not it starts a runner that reports.
+    if (process.env.npm_lifecycle_event === "test" && fs.existsSync(`${run}/compared`)) {
+      try {
+        fs.appendFileSync(`${run}/test-scripts`, `${process.cwd()}\n`);
+      } catch {
+        // Without the note, the package counts as one that never started.
+      }
+    }
     const script = process.argv[1] && fs.existsSync(process.argv[1]) ? fs.realpathSync(process.argv[1]) : "";
     const isParent = process.execArgv.includes("--test") && !process.execArgv.join(" ").match(/isolation[= ]none/);
     const vitest = script.match(/^(.*\/vitest)\/(vitest\.mjs|dist\/cli\.js)$/);
