@@ -42,6 +42,13 @@ impl Repo {
         Ok(paths::from_bytes(answer.strip_suffix(b"\n").unwrap_or(&answer)).into())
     }
 
+    /// Whether the user's or the system's settings send git to one directory of hooks for every repository.
+    #[doc(hidden)]
+    pub fn shares_hooks(&self) -> crate::Result<bool> {
+        let answer = self.0.git_here().args(["config", "--show-scope", "--type=path", "core.hooksPath"]).answer()?;
+        Ok(answer.is_some_and(|line| line.starts_with("global\t/") || line.starts_with("system\t/")))
+    }
+
     /// What can stand for a worktree on the command line: its branch, or else its path.
     pub fn worktree_names(&self) -> Vec<OsString> {
         let name = |checkout: &Checkout| {

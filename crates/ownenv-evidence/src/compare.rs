@@ -44,10 +44,20 @@ pub fn compare<'a>(base: &'a Results, here: &'a Results) -> BTreeMap<Key<'a>, Ch
         Change::Missing if state(base, key) == Some(State::Failed) && has_tests_in(here, key) => {
             Some((key, Change::Fixed))
         }
-        Change::StillFailing if failures(here, key) > failures(base, key) => Some((key, Change::Regression)),
+        Change::StillFailing if failures(here, key) > failures(base, key) || breaks_a_subtest(base, here, key) => {
+            Some((key, Change::Regression))
+        }
         change => Some((key, change)),
     };
     keys.filter_map(judge).collect()
+}
+
+/// A label that is new here may only hold an address or the time, so it takes one that passed on the baseline.
+fn breaks_a_subtest(base: &Results, here: &Results, (suite, id): Key) -> bool {
+    let Some((base, here)) = base.get(suite, id).zip(here.get(suite, id)) else { return false };
+    here.subtests
+        .iter()
+        .any(|(label, state)| *state == State::Failed && base.subtests.get(label) == Some(&State::Passed))
 }
 
 fn has_tests_in(results: &Results, (suite, id): Key) -> bool {

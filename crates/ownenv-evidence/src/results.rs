@@ -31,6 +31,9 @@ pub struct Test {
     /// How often it failed after the first time, as one with subtests can.
     #[serde(default)]
     pub more_failures: usize,
+    /// If it failed: how each of its subtests ended, by label.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub subtests: BTreeMap<String, State>,
 }
 
 /// How many tests ended in each way.
@@ -65,7 +68,7 @@ impl Results {
     /// Adds a report about a test, which may have reported before.
     pub fn add(&mut self, suite: &str, id: String, state: State, message: &str) {
         let message = message.trim().chars().take(MESSAGE_LIMIT).collect();
-        let blank = Test { state: State::Skipped, message: String::new(), more_failures: 0 };
+        let blank = Test { state: State::Skipped, message: String::new(), more_failures: 0, subtests: BTreeMap::new() };
         let kept = self.suites.entry(suite.into()).or_default().entry(id).or_insert(blank);
         if state > kept.state {
             (kept.state, kept.message) = (state, message);

@@ -26,7 +26,7 @@ impl Repo {
         let remote = self.settings()?.remote().ok().flatten();
         // git notes the default only of the remote that was cloned, and a fork has its upstream's.
         let asked = self.remote_default.get().cloned().into_iter().collect();
-        let known = [self.stated_bases(remote)?, asked, self.stated_bases(Some("origin"))?];
+        let known = [asked, self.stated_bases(remote)?, self.stated_bases(Some("origin"))?];
         if let Some(bases) = known.into_iter().find(|bases| !bases.is_empty()) {
             return Ok(bases);
         }

@@ -38,7 +38,12 @@ pub fn fetch(repo: &Repo, refspecs: &[String]) -> Result<()> {
 
 /// Asks the remote for its default branch if this clone has no note of it. A guess could make that branch removable.
 pub fn learn_default_branch(repo: &Repo, remote: &str) -> Result<()> {
-    if repo.stated_bases(Some(remote))?.is_empty() {
+    if repo.stated_bases(Some(remote))?.is_empty() { ask_for_default_branch(repo, remote) } else { Ok(()) }
+}
+
+/// Asks even if this clone has a note, which may be out of date, or name the very branch that was cloned.
+pub fn ask_for_default_branch(repo: &Repo, remote: &str) -> Result<()> {
+    if repo.stated_bases(None)?.is_empty() {
         // A remote that does not answer fails the fetch that follows.
         let listing = remote_git(repo).args(["ls-remote", "--symref", "--", remote, "HEAD"]).text().unwrap_or_default();
         let name = listing.lines().find_map(|line| line.strip_prefix("ref: refs/heads/")?.strip_suffix("\tHEAD"));

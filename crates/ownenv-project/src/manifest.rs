@@ -144,9 +144,12 @@ impl Manifest {
 
     /// The names on which a lock file's copy of the requirements differs from them.
     pub fn differing_from(&self, locked: Vec<(&str, &str)>) -> Vec<String> {
-        // Installers respell paths and addresses, and keep one of two entries for the same name.
-        let agree =
-            |declared: &str, locked: &str| declared == locked || declared.contains([':', '/']) || declared.is_empty();
+        // Installers respell paths and addresses, but not the ref after a `#`. They keep one of two entries for the same name.
+        let agree = |declared: &str, locked: &str| match declared.contains([':', '/']) && !declared.starts_with("npm:")
+        {
+            true => declared.split('#').nth(1) == locked.split('#').nth(1),
+            false => declared == locked || declared.is_empty(),
+        };
         let is_locked = |requirement: &Requirement| {
             locked.iter().any(|(name, versions)| *name == requirement.name && agree(&requirement.versions, versions))
         };

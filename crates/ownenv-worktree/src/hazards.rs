@@ -91,9 +91,14 @@ pub(crate) fn in_submodules(repo: &Repo, checkout: &Checkout) -> Result<Vec<Obst
         } else {
             continue;
         };
+        // `foreach` would pass over a submodule that is no longer checked out.
+        let git = match look[0] {
+            "status" => remedy!["git", "-C", checkout.root, "submodule", "foreach", "--recursive", "git"],
+            _ => remedy!["git", "--git-dir", dir, "--work-tree", checkout.root],
+        };
         found.push(Obstacle {
             message: format!("the submodule {} {problem}", paths::relative(name, "modules".as_ref()).display()),
-            remedy: remedy!["git", "-C", checkout.root, "submodule", "foreach", "--recursive", "git"].args(look),
+            remedy: git.args(look),
         });
     }
     Ok(found)

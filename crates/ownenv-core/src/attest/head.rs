@@ -35,7 +35,7 @@ impl<'a> Subject<'a> {
     /// Why no statement about HEAD is about this worktree. `None` if the worktree is as committed.
     pub(super) fn uncommitted(&self) -> Option<String> {
         let path = self.difference.as_ref()?;
-        Some(format!("only a commit can be attested, and {path} is not as committed"))
+        Some(format!("a signed receipt is about a commit, and {path} is changed or untracked"))
     }
 
     pub(super) fn scope(&self, context: &RunContext) -> Result<Scope> {

@@ -86,7 +86,7 @@ pub fn verify(repo: &crate::Repo, command: &[OsString]) -> crate::Result<RemoteR
     }
     let mut entries = shared::fetch(repo, subject.remote, &subject.prefix())?;
     // A branch must not admit its own signer, nor choose an easier command or variables that leave tests out.
-    remote::learn_default_branch(repo, subject.remote)?;
+    remote::ask_for_default_branch(repo, subject.remote)?;
     let bases = remote::fetch_bases(repo, subject.remote)?;
     let signers = bases.iter().map(|base| Ok(file_of(repo, base, SIGNERS_FILE)? + "\n")).collect::<Result<String>>()?;
     let Config { test, env, .. } = config::parse(&file_of(repo, &bases[0], config::FILE_NAME)?)?;

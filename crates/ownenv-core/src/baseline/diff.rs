@@ -212,13 +212,19 @@ fn base_commit(worktree: &Worktree, given: Option<&str>) -> Result<CommitId> {
     // With several tips, git gives the newest commit that the head shares with any of them.
     let tips = repo.base_tips()?;
     let found = if tips.is_empty() { None } else { repo.git().args(["merge-base", &commit]).args(tips).answer()? };
-    found.and_then(|id| CommitId::parse(&id)).ok_or_else(|| {
-        Error::new(
-            ErrorCode::Config,
-            "HEAD shares no history with a base branch: set ownenv.baseBranch, or give --base",
-        )
-        .fix(remedy!["ownenv", "diff", "--base", "HEAD"])
-    })
+    found.and_then(|id| CommitId::parse(&id)).map_or_else(|| Err(no_base(repo)?), Ok)
+}
+
+/// The remedy is never `--base HEAD`, which would clear every regression that has been committed.
+fn no_base(repo: &Repo) -> Result<Error> {
+    let Some(remote) = repo.settings()?.remote()? else {
+        let message = "HEAD shares no history with a base branch: name one in ownenv.baseBranch, or give --base";
+        return Ok(Error::new(ErrorCode::Config, message).fix(remedy!["git", "branch", "--list"]));
+    };
+    let message = "this clone has no history that HEAD shares with a base branch: fetch it, set ownenv.baseBranch, or give --base";
+    let fetch = remedy!["git", "fetch"].args(repo.common_dir.join("shallow").exists().then_some("--unshallow"));
+    let fetch = fetch.args([remote, &format!("+refs/heads/*:refs/remotes/{remote}/*")]);
+    Ok(Error::new(ErrorCode::Config, message).fix(fetch.then(remedy!["git", "remote", "set-head", remote, "--auto"])))
 }
 
 fn compare_sides(sides: &mut Sides, options: &DiffOptions, report: &mut DiffReport) -> Result<(), Stop> {

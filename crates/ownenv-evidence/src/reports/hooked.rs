@@ -24,6 +24,10 @@ enum Line {
         state: State,
         message: String,
     },
+    Subtests {
+        id: String,
+        states: BTreeMap<String, State>,
+    },
     End {
         defect: Option<String>,
         cut_short: Option<String>,
@@ -68,6 +72,11 @@ fn read_session(file: &Path, root: &Path, results: &mut Results) -> std::io::Res
                 let id = id.replace(&*own_root, "<root>");
                 let id = if names_repeat { results.distinct(&mut seen, &suite, id) } else { id };
                 results.add(&suite, id, state, &message);
+            }
+            Line::Subtests { id, states } => {
+                if let Some(test) = results.suites.get_mut(&suite).and_then(|tests| tests.get_mut(&id)) {
+                    test.subtests = states;
+                }
             }
             Line::End { defect, cut_short } => {
                 results.cut_short = results.cut_short.take().or(cut_short);

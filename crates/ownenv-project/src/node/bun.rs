@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::bun_lock::BunLock;
 use super::{inspect, modules};
 use crate::manager::{Install, PackageManager};
+use crate::manifest::Requirement;
 use crate::project::Project;
 use crate::worktree::Worktree;
 
@@ -58,6 +59,16 @@ impl PackageManager for Bun {
     }
 }
 
+/// Whether a range such as `1.2.3`, `^1.2` or `npm:other@~1` rules a version out. No other form is understood.
+fn excludes(range: &str, version: &str) -> bool {
+    let range = range.strip_prefix("npm:").and_then(|alias| alias.rsplit('@').next()).unwrap_or(range);
+    let spelt = if range.starts_with(['^', '~']) { range.into() } else { format!("={range}") };
+    semver::VersionReq::parse(&spelt)
+        .ok()
+        .zip(version.parse().ok())
+        .is_some_and(|(range, version)| !range.matches(&version))
+}
+
 fn against_lock(worktree: &Worktree, project: &Project, file: &Path) -> Result<Option<Finding>> {
     let Some(lock) = BunLock::read(project.dir())? else { return Ok(None) };
     let mut stale = Vec::new();
@@ -66,8 +77,16 @@ fn against_lock(worktree: &Worktree, project: &Project, file: &Path) -> Result<O
             continue;
         };
         let locked = asked.dependencies.iter().chain(&asked.dev_dependencies).chain(&asked.optional_dependencies);
-        // Bun takes a frozen lock file whose ranges differ, as long as its versions fit. So only the names count.
-        let names: BTreeSet<_> = locked.map(|(name, _)| name).collect();
+        let ranges: HashMap<_, _> = locked.collect();
+        // Bun takes a frozen lock file whose ranges differ, as long as its versions fit.
+        let no_longer_fits = |requirement: &&Requirement| {
+            ranges.get(&requirement.name).is_some_and(|range| **range != requirement.versions)
+                && lock
+                    .version_for(manifest.name.as_deref(), &requirement.name)
+                    .is_some_and(|version| excludes(&requirement.versions, version))
+        };
+        stale.extend(manifest.requirements.iter().filter(no_longer_fits).map(|requirement| requirement.name.clone()));
+        let names: BTreeSet<_> = ranges.keys().copied().collect();
         let declared: BTreeSet<_> = manifest.requirements.iter().map(|requirement| &requirement.name).collect();
         stale.extend(names.symmetric_difference(&declared).map(ToString::to_string));
     }

@@ -51,11 +51,17 @@ impl Inventory for Packages {
         let Some(package) = file.ancestors().skip(1).find(is_package) else { return false };
         let mut originals = self.originals.borrow_mut();
         let originals = originals.entry(package.into()).or_insert_with(|| self.originals_of(package));
-        originals.iter().map(|original| original.join(paths::relative(&file, package))).any(|original| {
-            original.symlink_metadata().is_ok_and(|cached| {
-                (cached.dev(), cached.ino()) == (meta.dev(), meta.ino())
-                    || cached.len() == meta.len() && paths::is_same_content(&original, &file)
-            })
+        originals.iter().any(|link| {
+            let original = link.join(paths::relative(&file, package));
+            let Ok((cached, link)) =
+                original.symlink_metadata().and_then(|cached| Ok((cached, link.symlink_metadata()?)))
+            else {
+                return false;
+            };
+            // A patch in place also reaches the cache, through the hard link. Bun makes `link` once it has unpacked.
+            (cached.mtime(), cached.mtime_nsec()) <= (link.mtime(), link.mtime_nsec())
+                && ((cached.dev(), cached.ino()) == (meta.dev(), meta.ino())
+                    || cached.len() == meta.len() && paths::is_same_content(&original, &file))
         })
     }
 }

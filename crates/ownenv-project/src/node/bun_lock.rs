@@ -45,6 +45,12 @@ impl BunLock {
         })
     }
 
+    /// The version of a package that a member gets: its own, or else the one at the top.
+    pub(super) fn version_for(&self, member: Option<&str>, name: &str) -> Option<&str> {
+        let at = |wanted: &str| self.packages().find(|(place, ..)| *place == wanted).map(|(.., version)| version);
+        member.and_then(|member| at(&format!("{member}/{name}"))).or_else(|| at(name))
+    }
+
     /// Whether a package of this name belongs at the top of `node_modules`.
     pub(super) fn has(&self, name: &str) -> bool {
         self.packages.contains_key(name)

@@ -50,6 +50,7 @@ struct Lock {
 #[serde(default, rename_all = "camelCase")]
 struct Locked {
     version: Option<String>,
+    resolved: Option<String>,
     optional: bool,
     dev_optional: bool,
     peer: bool,
@@ -94,6 +95,17 @@ fn against_lock(worktree: &Worktree, project: &Project, file: &Path) -> Result<O
     };
     let locked = wanted.iter().filter(|(path, _)| path.contains("node_modules/"));
     let mut names: Vec<String> = locked.filter(differs).map(|(path, _)| path.clone()).collect();
+    // A git dependency moves to another commit without a new version. Only that record shows which is installed.
+    fn commit(package: &Locked) -> Option<&str> {
+        package.resolved.as_ref().filter(|address| address.starts_with("git"))?.split('#').nth(1)
+    }
+    if wanted.values().any(|package| commit(package).is_some()) {
+        let record = text::read_json::<Lock>(&project.environment.join(".package-lock.json"), text::LOCK_LIMIT)?;
+        let installed = record.unwrap_or_default().packages.into_iter();
+        let moved =
+            installed.filter(|(path, found)| wanted.get(path).is_some_and(|locked| commit(locked) != commit(found)));
+        names.extend(moved.map(|(path, _)| path));
+    }
     // The first version of the format has no such list.
     let present = if wanted.is_empty() { Vec::new() } else { modules::packages_in(&project.environment)? };
     let present = present

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use ownenv_base::{Error, Finding, FindingCode, Result, paths, process, remedy, text};
+use sha2::{Digest, Sha256};
+use yaml_rust2::Yaml;
 
 use crate::manager::{Install, PackageManager};
 use crate::manifest::Manifest;
@@ -66,7 +68,7 @@ fn installed_for(dir: &Path) -> Result<Option<PathBuf>> {
 }
 
 /// The packages about which a manifest and the lock file's copy of it disagree.
-fn unlocked(project: &Project, manifest: &Manifest, lock: &yaml_rust2::Yaml) -> Vec<String> {
+fn unlocked(project: &Project, manifest: &Manifest, lock: &Yaml) -> Vec<String> {
     let key = paths::relative(&manifest.dir, project.dir()).to_string_lossy();
     let own = &lock["importers"][if key.is_empty() { "." } else { &key }];
     let tables = ["dependencies", "devDependencies", "optionalDependencies"].map(|key| own[key].as_hash());
@@ -83,14 +85,57 @@ fn unlocked(project: &Project, manifest: &Manifest, lock: &yaml_rust2::Yaml) -> 
     }
 }
 
+fn entries(table: &Yaml) -> impl Iterator<Item = (&str, &Yaml)> {
+    table.as_hash().into_iter().flatten().filter_map(|(key, value)| Some((key.as_str()?, value)))
+}
+
+/// The packages whose entry in a catalog is not the one that was locked.
+fn changed_in_catalogs(project: &Project, lock: &Yaml) -> Result<Vec<String>> {
+    if lock["catalogs"].is_badvalue() {
+        return Ok(Vec::new());
+    }
+    let file = project.dir().join("pnpm-workspace.yaml");
+    let settings = yaml::parse(&file, &text::read(&file, text::SETTINGS_LIMIT)?.unwrap_or_default())?;
+    let mut changed = Vec::new();
+    for (catalog, packages) in entries(&lock["catalogs"]) {
+        for (name, locked) in entries(packages) {
+            let in_default = settings["catalog"][name].as_str().filter(|_| catalog == "default");
+            let declared = in_default.or(settings["catalogs"][catalog][name].as_str());
+            if declared.zip(locked["specifier"].as_str()).is_some_and(|(declared, locked)| declared != locked) {
+                changed.push(name.into());
+            }
+        }
+    }
+    Ok(changed)
+}
+
+/// The patches that have been edited since they were locked. Before version 10, pnpm had another hash.
+fn changed_patches(project: &Project, lock: &Yaml) -> Result<Vec<String>> {
+    let mut changed = Vec::new();
+    for (_, patch) in entries(&lock["patchedDependencies"]) {
+        let Some((path, hash)) = patch["path"].as_str().zip(patch["hash"].as_str().filter(|hash| hash.len() == 64))
+        else {
+            continue;
+        };
+        let content = String::from_utf8_lossy(&fs_err::read(project.dir().join(path))?).replace("\r\n", "\n");
+        if Sha256::digest(content).iter().map(|byte| format!("{byte:02x}")).collect::<String>() != hash {
+            changed.push(path.into());
+        }
+    }
+    Ok(changed)
+}
+
 fn against_lock(worktree: &Worktree, project: &Project, file: &Path) -> Result<Option<Finding>> {
     let wanted = text::read_unix(file, text::LOCK_LIMIT)?.unwrap_or_default();
     let head = yaml::parse(file, wanted.rsplit_once("\npackages:").map_or(&wanted, |(head, _)| head))?;
     // An override, or a hook that edits manifests, makes them differ by design.
-    let is_literal =
-        ["overrides", "pnpmfileChecksum", "packageExtensionsChecksum"].iter().all(|key| head[*key].is_badvalue());
-    let stale: Vec<_> = project.manifests().flat_map(|manifest| unlocked(project, manifest, &head)).collect();
-    if is_literal && !stale.is_empty() {
+    let is_literal = ["pnpmfileChecksum", "packageExtensionsChecksum"].iter().all(|key| head[*key].is_badvalue());
+    let is_overridden = |name: &String| entries(&head["overrides"]).any(|(pattern, _)| pattern.contains(name));
+    let mut stale: Vec<_> = project.manifests().flat_map(|manifest| unlocked(project, manifest, &head)).collect();
+    stale.extend(changed_in_catalogs(project, &head)?);
+    stale.retain(|name| is_literal && !is_overridden(name));
+    stale.extend(changed_patches(project, &head)?);
+    if !stale.is_empty() {
         return Ok(Some(worktree.stale_lock(
             project,
             file,
@@ -101,8 +146,10 @@ fn against_lock(worktree: &Worktree, project: &Project, file: &Path) -> Result<O
     let record = project.environment.join(".pnpm/lock.yaml");
     let Some(found) = text::read(&record, text::LOCK_LIMIT)?.filter(|found| *found != wanted) else { return Ok(None) };
     let packages = |file: &Path, content: &str| {
-        let table = yaml::parse(file, content)?["packages"].clone().into_hash().unwrap_or_default();
-        Ok::<BTreeSet<_>, Error>(table.into_iter().filter_map(|(name, _)| name.into_string()).collect())
+        // The key of a snapshot also has the hash of the package's patch.
+        let lock = yaml::parse(file, content)?;
+        let keys = entries(&lock["packages"]).chain(entries(&lock["snapshots"])).map(|(name, _)| name.to_string());
+        Ok::<BTreeSet<_>, Error>(keys.collect())
     };
     let (wanted, found) = (packages(file, &wanted)?, packages(&record, &found)?);
     Ok(worktree.behind_lock(project, file, found.difference(&wanted).map(String::as_str)))

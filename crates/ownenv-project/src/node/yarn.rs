@@ -74,13 +74,13 @@ fn against_lock(worktree: &Worktree, project: &Project, file: &Path) -> Result<O
         let heads = lock.lines().filter_map(|line| line.trim_end().strip_suffix(':')).flat_map(|line| line.split(", "));
         let patterns: BTreeSet<_> = heads.map(|pattern| pattern.trim_matches('"')).collect();
         let is_unlocked = |requirement: &&Requirement| {
-            !requirement.versions.contains([':', '/'])
+            // Yarn respells a path.
+            (!requirement.versions.contains([':', '/'])
+                || requirement.versions.starts_with("npm:")
+                || requirement.versions.contains('#'))
                 && !patterns.contains(&*format!("{}@{}", requirement.name, requirement.versions))
         };
-        let stale = project
-            .requirements()
-            .filter(|requirement| !requirement.is_conditional && !is_member(&requirement.name))
-            .filter(is_unlocked);
+        let stale = project.requirements().filter(|requirement| !is_member(&requirement.name)).filter(is_unlocked);
         let stale: Vec<_> = stale.map(|requirement| requirement.name.clone()).collect();
         if !stale.is_empty() {
             return Ok(Some(worktree.stale_lock(project, file, &stale, remedy!["yarn", "install"])));

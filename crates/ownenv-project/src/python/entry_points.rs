@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use ownenv_base::{Result, text};
 
 use crate::edits;
+use crate::manager::Install;
 use crate::project::Project;
 use crate::python::venv::Venv;
 use crate::toml_view::Toml;
@@ -30,6 +31,12 @@ pub(super) fn outdated(project: &Project, venv: &Venv) -> Result<Vec<String>> {
         }
     }
     Ok(names)
+}
+
+/// The packages that an install has to build anew for that reason.
+pub(super) fn outdated_packages(job: &Install) -> Vec<String> {
+    let venv = Venv::read(&job.project.environment).ok().flatten();
+    venv.and_then(|venv| outdated(job.project, &venv).ok()).unwrap_or_default()
 }
 
 fn declared(group: Toml) -> BTreeSet<String> {

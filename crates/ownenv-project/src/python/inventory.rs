@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
 use base64::Engine;
-use ownenv_base::{Result, paths};
+use ownenv_base::{Result, paths, text};
 use sha2::Digest;
 
 use super::conda_prefix;
@@ -17,13 +17,16 @@ use crate::python::venv::{HOOK_PREFIX, Venv, is_interpreter};
 /// Bytecode has the interpreter's tag in its name, as in `tax.cpython-312.pyc`.
 const BYTECODE: &str = "*.{cpython,pypy,graalpy}*.pyc";
 
+/// Where `conda env config vars set` keeps variables, which are often secrets.
+const CONDA_STATE: &str = "conda-meta/state";
+
 /// What the makers of an environment, tox and nox write beside the packages.
 static SKELETON: LazyLock<Layout> = LazyLock::new(|| {
     Layout::new(&format!(
         "pyvenv.cfg .gitignore CACHEDIR.TAG .lock lib64 bin/𝜋thon \
          bin/{{deactivate.bat,deactivate.csh,pydoc.bat}} lib*/*/site-packages/_virtualenv.{{py,pth}} \
          lib*/*/site-packages/*.virtualenv lib*/*/site-packages/{HOOK_PREFIX}*.pth **/__pycache__/{BYTECODE} \
-         conda-meta/*.json conda-meta/{{history,pixi,pixi_env_prefix,created_at,state,ownenv-*,.pixi-*}} \
+         conda-meta/*.json conda-meta/{{history,pixi,pixi_env_prefix,created_at,ownenv-*,.pixi-*}} \
          .tox-info.json file.lock log/[0-9]*-*.log"
     ))
 });
@@ -88,6 +91,7 @@ pub(super) fn loads_from(relative: &Path) -> bool {
     ["bin", "lib", "lib64", "include", "share", "etc", "src", "conda-meta", "pyvenv.cfg"]
         .iter()
         .any(|part| relative.starts_with(part))
+        && relative != Path::new(CONDA_STATE)
 }
 
 struct Environment {
@@ -121,6 +125,10 @@ impl Inventory for Environment {
             None if ACTIVATION.has(relative) => !self.is_edited_script(relative, meta),
             None if relative.parent() == Some("bin".as_ref()) && is_interpreter(paths::name(relative)) => {
                 meta.is_symlink() || !first_bytes(&self.dir.join(relative)).starts_with(b"#!")
+            }
+            None if relative == Path::new(CONDA_STATE) => {
+                let state = text::read_json::<serde_json::Value>(&self.dir.join(relative), text::SETTINGS_LIMIT);
+                matches!(state, Ok(Some(state)) if state["env_vars"].as_object().is_none_or(serde_json::Map::is_empty))
             }
             None => SKELETON.has(relative),
         }

@@ -16,7 +16,7 @@ use crate::project::Project;
 use crate::python::inspect::{self, Guarantees};
 use crate::python::uv::Uv;
 use crate::python::venv::{self, Venv};
-use crate::python::{copies, extensions, interpreter, requirements};
+use crate::python::{copies, entry_points, extensions, interpreter, requirements};
 use crate::worktree::Worktree;
 
 /// In the environment: the requirements that it was built from. With no lock file, nothing else shows one dropped.
@@ -86,8 +86,11 @@ impl PackageManager for Pip {
         if wanted.is_empty() {
         } else if has_uv && !needs_pip {
             let install = job.command("uv").args(["pip", "install", "--exact", "--python"]).arg(interpreter);
-            let install = install
-                .each("--reinstall-package", [copies::copied_packages(job), extensions::stale_packages(job)?].concat());
+            let install = install.each(
+                "--reinstall-package",
+                [copies::copied_packages(job), extensions::stale_packages(job)?, entry_points::outdated_packages(job)]
+                    .concat(),
+            );
             job.run(install.args(wanted).args(has_pip.then_some("pip")))?;
         } else {
             let pip = || job.command(&interpreter).args(["-m", "pip"]);

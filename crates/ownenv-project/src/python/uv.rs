@@ -12,7 +12,7 @@ use crate::manifest::Manifest;
 use crate::project::Project;
 use crate::python::inspect::{self, Guarantees};
 use crate::python::interpreter::Wanted;
-use crate::python::{copies, extensions};
+use crate::python::{copies, entry_points, extensions};
 use crate::worktree::Worktree;
 
 /// Options that may bring a tool of their own, such as `--with`, are left out on purpose.
@@ -72,7 +72,11 @@ impl PackageManager for Uv {
             .each("--group", &selection.groups)
             .each("--no-group", &selection.excluded_groups)
             // uv keeps a build of a directory until the manifest changes, whatever happens to the sources.
-            .each("--reinstall-package", [copies::copied_packages(job), extensions::stale_packages(job)?].concat());
+            .each(
+                "--reinstall-package",
+                [copies::copied_packages(job), extensions::stale_packages(job)?, entry_points::outdated_packages(job)]
+                    .concat(),
+            );
         job.run(sync)?;
         additions::install(job, selection.additions())
     }

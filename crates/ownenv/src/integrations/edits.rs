@@ -13,7 +13,9 @@ pub(super) struct Edits(BTreeMap<PathBuf, String>);
 impl Edits {
     /// `change` gets the text with plain line ends, empty if there is no file. The file keeps its own, and its BOM.
     pub(super) fn text(&mut self, path: &Path, change: impl FnOnce(&str) -> Result<String, String>) -> Result<()> {
-        let path = path.canonicalize().unwrap_or(path.into());
+        // A link stays one, even if its target is yet to be written.
+        let dangling = |_| path.read_link().map_or(path.into(), |target| path.with_file_name(target));
+        let path = path.canonicalize().unwrap_or_else(dangling);
         text::read(&path, text::SETTINGS_LIMIT)?;
         let stored = match self.0.get(&path).cloned().map_or_else(|| std::fs::read_to_string(&path), Ok) {
             Err(error) if error.kind() == ErrorKind::NotFound => String::new(),

@@ -47,6 +47,11 @@ pub(crate) fn init(repo: &Repo, args: &Init) -> Result<InitReport> {
     for agent in &args.agent {
         agent.set_up(root, args.stop_hook, &mut edits)?;
     }
+    if args.git_hooks && repo.shares_hooks()? {
+        return Err(Error::usage(
+            "core.hooksPath is set for all your repositories, so the hook would install in each; set it for this one alone",
+        ));
+    }
     let mut hook = args.git_hooks.then(|| repo.hooks_dir().map(|dir| dir.join("post-checkout"))).transpose()?;
     // husky writes that directory anew at every install, and runs the scripts above it with `sh`.
     if let Some(generated) = hook.take_if(|hook| hook.ends_with(".husky/_/post-checkout")) {
@@ -86,6 +91,11 @@ fn call_from_hook(hook: &Path, edits: &mut Edits) -> Result<bool> {
     let is_active = hook.metadata().is_ok_and(|meta| meta.permissions().mode() & 0o111 != 0);
     let is_editable = existing.is_empty() || is_shell && is_active;
     if hook.is_symlink() || !is_editable {
+        // Under another name, a script that serves several hooks would no longer do its work.
+        if ["$0", "${0", "argv[0]", "__file__", "$PROGRAM_NAME"].iter().any(|own_name| existing.contains(own_name)) {
+            let problem = "it goes by its own name, so it cannot be moved; have it call `ownenv hook post-checkout` when its first argument is all zeros";
+            return Err(Error::invalid(hook, problem));
+        }
         return Ok(false);
     }
     edits.text(hook, |script| {

@@ -315,3 +315,14 @@ fn the_git_hook_outlives_an_install_of_husky() {
     main.must("ownenv sync");
     assert!(main.worktree("work").has("node_modules/husky"));
 }
+
+#[test]
+fn init_leaves_alone_hooks_that_serve_more_than_this_one() {
+    let main = repository(&[("../dispatch", "#!/bin/sh\nbasename $0 >>~/calls\n")]);
+    main.link(".git/hooks/post-checkout", main.top.join("dispatch"));
+    main.ownenv("init --git-hooks").exited(2).says("its own name");
+    assert_eq!(main.must("git switch -qc other && cat ~/calls"), "post-checkout");
+    main.must("git config --global core.hooksPath ~/hooks");
+    main.ownenv("init --git-hooks").exited(2).says("all your repositories");
+    assert!(!main.has("../home/hooks"));
+}

@@ -243,3 +243,26 @@ fn a_server_of_the_baseline_is_not_taken_for_this_sides_own() {
         .ownenv("diff --parallel node --test");
     assert!([97, 99].contains(&ran.code), "{ran}");
 }
+
+#[test]
+fn a_subtest_that_breaks_is_not_cleared_by_one_that_is_fixed() {
+    let tests = "import unittest\nfrom shop.tax import RATE\n\nclass T(unittest.TestCase):\n    def test_other(self):\n        pass\n\n    \
+                 def test_it(self):\n        for rate in (20, 2000):\n            with self.subTest(rate=rate):\n                assert rate == RATE\n";
+    let main = shop(&[("tests/test_tax.py", tests)]);
+    for suite in ["pytest", "python -m unittest discover tests"] {
+        main.write(&[("src/shop/tax.py", "RATE = 4 * 5\n")]).ownenv(&format!("diff {suite}")).exited(0);
+        main.write(PYTHON_BUG).ownenv(&format!("diff {suite}")).exited(1);
+    }
+}
+
+#[test]
+fn a_shallow_clone_is_told_to_fetch_its_base_and_then_shows_the_regression() {
+    let test = |rate: u32| format!("require('node:test')('rate', () => require('node:assert').equal({rate}, 20));");
+    let main = repository(&[("a.test.js", &test(20)), ("b.test.js", &test(20))]);
+    main.broken(&[("a.test.js", &test(2000))]);
+    main.git("clone -q --depth 1 --branch work \"file://$PWD\" ../ci");
+    let ci = main.at("../ci");
+    ci.ownenv("diff --base HEAD node --test").exited(0);
+    ci.must(ci.ownenv("diff node --test").exited(2).json()["error"]["remedy"].as_str().unwrap());
+    ci.ownenv("diff node --test").exited(1);
+}

@@ -117,7 +117,9 @@ fn removing_a_bun_worktree_saves_what_was_put_there_by_hand_and_no_package() {
 #[test]
 fn mocha_reports_and_does_not_bail_out_of_a_diff() {
     let manifest = r#""dependencies": {"@shop/tax": "*"}, "devDependencies": {"mocha": "11"}, "scripts": {"test": "mocha --bail"}"#;
-    let worktree = workspace(manifest, &[("test/tax.js", TWO_TESTS)]).provisioned("npm install").new_worktree("work");
+    let worktree = workspace(manifest, &[("test/tax.js", TWO_TESTS)]).provisioned("npm install");
+    // The name of another runner in its path must not matter.
+    let worktree = worktree.new_worktree("jest");
     worktree.ownenv("run").proven(0).has(passed(2));
     worktree
         .write(NODE_BUG)
@@ -217,4 +219,13 @@ fn a_version_manager_that_falls_back_to_the_systems_tool_does_not_start_ownenvs_
             main.with("MISE_DATA_DIR", main.top.join("mise")).with("MISE_OFFLINE", "1").with_first_on_path(&shims);
         main.ownenv(&format!("run {suite}")).proven(0).has(passed(2));
     }
+}
+
+#[test]
+fn a_bun_package_that_was_patched_in_place_is_saved() {
+    let main = repository(&[("package.json", r#"{"dependencies": {"ms": "2.1.3"}}"#)]);
+    let main = main.with("BUN_INSTALL_CACHE_DIR", main.top.join("cache")).provisioned("bun install");
+    let worktree = main.finished("done");
+    worktree.must("bun install && echo '// mine' >> node_modules/ms/index.js");
+    assert_eq!(main.ownenv("prune --yes").row("entries", &worktree.path)["saves"], json!(["node_modules/ms/index.js"]));
 }

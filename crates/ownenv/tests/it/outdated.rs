@@ -106,7 +106,8 @@ fn a_wheel_that_was_built_again_under_its_version() {
 
 #[test]
 fn a_command_that_the_manifest_has_pointed_elsewhere() {
-    let manifest = |target: &str| format!("{PYPROJECT}[project.scripts]\nshop = '{target}'\n");
+    let manifest =
+        |target: &str| format!("{PYPROJECT}[tool.uv]\ncache-keys = []\n[project.scripts]\nshop = '{target}'\n");
     let main = shop(&[
         ("pyproject.toml", &manifest("shop.cli:main")),
         ("src/shop/cli.py", "def main():\n    pass\n"),
@@ -171,4 +172,82 @@ fn an_ignored_path_dependency_is_a_copy_of_its_own_in_each_worktree() {
     let main = main.provisioned("uv lock -q");
     main.new_worktree("work").at("vendor/tax").write(BUG);
     assert_eq!(main.read("vendor/tax/tax.py"), "RATE = 20\n");
+}
+
+/// A project that `manager` has installed. Its `check.js` passes as long as it gets version 6 of is-number, as `wanted`.
+fn node_project(manager: &str, wanted: &str, more: ownenv_testkit::Files) -> Dir {
+    let manifest = format!(r#"{{"name": "shop", "dependencies": {{"is-number": "{wanted}"}}}}"#);
+    let check = "require('node:assert').equal(require('is-number/package.json').version, '6.0.0');";
+    let main = repository(&[&[("package.json", &*manifest), ("check.js", check)], more].concat());
+    let main = main.provisioned(&format!("{manager} install"));
+    main.ownenv("run node check.js").proven(0);
+    main
+}
+
+#[track_caller]
+fn is_caught_in_node(dir: &Dir, edit: &str) {
+    dir.must(edit);
+    dir.follow_remedy(&dir.is_falsely_green("node check.js").ownenv("run node check.js").found(98, "env_outdated"));
+    dir.ownenv("run node check.js").proven(1);
+}
+
+#[test]
+fn a_node_manifest_that_asks_for_another_version() {
+    let overriding = [("pnpm-workspace.yaml", "overrides:\n  left-pad: 1.3.0\n")];
+    let catalog = [("pnpm-workspace.yaml", "catalog:\n  is-number: 6.0.0\n")];
+    for (manager, wanted, more) in [
+        ("npm", "npm:is-number@6.0.0", &[][..]),
+        ("yarn", "npm:is-number@6.0.0", &[]),
+        ("bun", "6.0.0", &[]),
+        ("pnpm", "6.0.0", &overriding),
+        ("pnpm", "catalog:", &catalog),
+    ] {
+        is_caught_in_node(
+            &node_project(manager, wanted, more),
+            "sed -i s/6.0.0/7.0.0/ $(ls package.json *workspace.yaml)",
+        );
+    }
+}
+
+#[test]
+fn a_wider_range_that_the_locked_version_still_fits_is_no_finding_under_bun() {
+    let main = node_project("bun", "6.0.0", &[]);
+    main.must("sed -i s/6.0.0/^6.0.0/ package.json");
+    main.ownenv("run node check.js").proven(0);
+}
+
+#[test]
+fn a_patch_of_pnpm_that_has_been_edited() {
+    let patch = "diff --git a/rate.js b/rate.js\nnew file mode 100644\n--- /dev/null\n+++ b/rate.js\n@@ -0,0 +1 @@\n+module.exports = 20;\n";
+    let files = [
+        ("pnpm-workspace.yaml", "patchedDependencies:\n  is-number: rate.patch\n"),
+        ("rate.patch", patch),
+        ("check.js", "require('node:assert').equal(require('is-number/rate.js'), 20);"),
+    ];
+    for then in ["true", "pnpm install --lockfile-only --no-frozen-lockfile"] {
+        is_caught_in_node(
+            &node_project("pnpm", "6.0.0", &files),
+            &format!("sed -i 's/= 20/= 2000/' rate.patch && {then}"),
+        );
+    }
+}
+
+#[test]
+fn a_git_dependency_of_npm_at_another_commit() {
+    let dependency = repository(&[]);
+    let release = |rate: &str| {
+        dependency.commit(&[
+            ("package.json", r#"{"name": "is-number", "version": "6.0.0"}"#),
+            ("index.js", &format!("module.exports = {rate};")),
+        ])
+    };
+    let (sound, broken) = (release("20"), release("2000"));
+    let check = [("check.js", "require('node:assert').equal(require('is-number'), 20);")];
+    let main = node_project("npm", &format!("git+file://{}#{sound}", dependency.text()), &check);
+    main.must(&format!("sed -i s/{sound}/{broken}/ package.json"));
+    main.ownenv("run node check.js").found(98, "env_outdated");
+    is_caught_in_node(
+        &main,
+        &format!("sed -i -e s/{sound}/{broken}/ -e '/integrity/d' -e '/resolved/s/,$//' package-lock.json"),
+    );
 }

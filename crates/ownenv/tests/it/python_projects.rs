@@ -40,10 +40,10 @@ fn a_conda_project_gets_an_environment_of_its_own() {
     let worktree = main.new_worktree("work");
     worktree.follows_its_sources(FLAT_BUG, 1);
     worktree.write(&[("environment.yml", &file.replace("3.12", "3.11"))]).ownenv("run").found(98, "env_outdated");
-    worktree.must("git checkout -q . && echo mine > .conda/notes.txt");
+    worktree.must("git checkout -q . && echo mine > .conda/notes.txt && echo '{\"env_vars\": {\"KEY\": \"mine\"}}' > .conda/conda-meta/state");
     assert_eq!(
         main.ownenv("remove work --yes").exited(0).row("entries", &worktree.path)["saves"],
-        json!([".conda/notes.txt"])
+        json!([".conda/conda-meta/state", ".conda/notes.txt"])
     );
 }
 

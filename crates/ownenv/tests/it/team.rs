@@ -209,6 +209,9 @@ fn a_branch_can_neither_admit_its_signer_nor_choose_its_command() {
         attested("git checkout main ownenv.toml && ownenv init --signer", "second"),
         json!(["untrusted_signer", "untrusted_signer"])
     );
+    let misled = main.at("../second");
+    misled.git("remote set-head origin work");
+    assert_eq!(rejection(misled.ownenv("verify --remote")), json!(["untrusted_signer", "untrusted_signer"]));
 }
 
 #[test]

@@ -20,7 +20,7 @@ if (run && fs.existsSync(run)) {
     const isParent = process.execArgv.includes("--test") && !process.execArgv.join(" ").match(/isolation[= ]none/);
     const vitest = script.match(/^(.*\/vitest)\/(vitest\.mjs|dist\/cli\.js)$/);
     if (vitest) require("./vitest.cjs")(vitest[1]);
-    else if (/\/(jest|jest-cli|react-scripts)\//.test(script)) require("./jest.cjs");
+    else if (/\/(jest|jest-cli|react-scripts)\/(bin|scripts)\//.test(script)) require("./jest.cjs");
     else if (/\/mocha\/(bin|lib\/cli)\//.test(script)) require("./mocha.cjs");
     // Each file reports for itself. This shows that there was a runner, even if it finds no file.
     else if (isParent) process.on("exit", () => require("./report.cjs").begin("node --test").end());

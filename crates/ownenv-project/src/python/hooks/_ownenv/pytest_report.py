@@ -52,9 +52,12 @@ class Reporter:
 
     def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
         ended = [each for each in self.reports if each.when == "call" or each.outcome != "passed"]
+        is_compared = report.is_compared()
         for each in ended:
             if each.outcome in ("passed", "failed", "skipped"):
                 self.report.test(each.nodeid, each.outcome, message(each))
+                if hasattr(each, "context") and is_compared:
+                    self.report.subtest(each.nodeid, str(each.head_line), each.outcome)
         left = session.testscollected - len({each.nodeid for each in ended})
         option = session.config.option
         if int(exitstatus) in (2, 3, 4):

@@ -4,7 +4,7 @@ import json
 import os
 import tempfile
 from json.encoder import encode_basestring
-from typing import List, Optional, Set
+from typing import Dict, List, Optional, Set
 
 import _ownenv
 
@@ -44,6 +44,7 @@ class Report:
         self.file = tempfile.mkstemp(prefix="results-", dir=_ownenv.RUN)[0]
         self.pid = os.getpid()
         self.held: List[str] = []
+        self.subtests: Dict[str, Dict[str, str]] = {}
         Report.current = self
         os.environ[INSIDE] = "1"
         self.line(event="start", runner=runner, dir=directory, pid=self.pid, names_repeat=False)
@@ -63,7 +64,16 @@ class Report:
         if len(self.held) >= 1000:
             self.flush()
 
+    def subtest(self, test_id: str, label: str, state: str) -> None:
+        states = self.subtests.setdefault(test_id, {})
+        # Several may have one label.
+        if states.get(label) != "failed":
+            states[label] = state
+
     def end(self, defect: Optional[str]) -> None:
+        for test_id, states in self.subtests.items():
+            if "failed" in states.values():
+                self.line(event="subtests", id=test_id, states=states)
         self.line(event="end", defect=defect)
         os.close(self.file)
         os.environ.pop(INSIDE, None)

@@ -55,6 +55,8 @@ def select(suite: Any, wanted: Set[str]) -> Any:
 
 
 def listen(result: Any, session: report.Report) -> Any:
+    is_compared = report.is_compared()
+
     def wrap(name: str, state: str) -> None:
         original = getattr(result, name)
 
@@ -63,6 +65,8 @@ def listen(result: Any, session: report.Report) -> Any:
             if name != "addSubTest" or error is not None:
                 message = type(error[1]).__name__ + ": " + str(error[1]) if isinstance(error, tuple) else ""
                 session.test(test.id(), state, message)
+            if name == "addSubTest" and details and is_compared:
+                session.subtest(test.id(), str(details[0]), "passed" if error is None else "failed")
             return original(test, *details, **named)
 
         setattr(result, name, method)
