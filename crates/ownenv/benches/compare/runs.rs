@@ -109,7 +109,7 @@ pub(crate) fn requests() {
         &worktree,
         ["`run` of 10,000 loopback requests", "bare pytest"],
         ["ownenv run pytest -q", ".venv/bin/pytest -q"],
-        7,
+        21,
         &|| (),
     );
 }
@@ -136,7 +136,7 @@ pub(crate) fn go() {
         main.write(&[(&format!("p{at}/a_test.go"), &format!("package a\n\nimport \"testing\"\n\n{tests}"))]);
     }
     let lines = ["ownenv run go test -count=1 ./...", "go test -count=1 ./..."];
-    pair(&main, ["`run` of `go test -count=1`, 10 packages", "bare go"], lines, 11, &|| ());
+    pair(&main, ["`run` of `go test -count=1`, 10 packages", "bare go"], lines, 41, &|| ());
 }
 
 pub(crate) fn bun() {
@@ -144,7 +144,7 @@ pub(crate) fn bun() {
     let test = "import { expect, test } from 'bun:test';\nfor (let at = 0; at < 25; at++) test(`case ${at}`, () => \
         expect(JSON.stringify(Array.from({ length: 5000 }, (_, id) => ({ id }))).length).toBeGreaterThan(at));";
     (0..100).for_each(|at| _ = main.write(&[(&format!("t{at}.test.js"), test)]));
-    pair(&main, ["`run` of `bun test`, 100 files", "bare bun"], ["ownenv run bun test", "bun test"], 15, &|| ());
+    pair(&main, ["`run` of `bun test`, 100 files", "bare bun"], ["ownenv run bun test", "bun test"], 41, &|| ());
 }
 
 /// A project with more than 50 dependencies, which the primary checkout has built.
