@@ -40,7 +40,10 @@ pub(super) fn steps(line: &str) -> Vec<Step> {
     {
         return roughly(&plain);
     }
-    if let Ok(program) = Parser::new(plain.as_bytes(), &ParserOptions::default()).parse_program() {
+    // The parser never returns from a last line that opens a here-document with an empty delimiter. A backslash at the
+    // end takes one of these line breaks.
+    let ended = format!("{plain}\n\n");
+    if let Ok(program) = Parser::new(ended.as_bytes(), &ParserOptions::default()).parse_program() {
         program.complete_commands.iter().for_each(|list| add_list(list, &mut steps));
     }
     // The parser counts characters.
@@ -226,6 +229,14 @@ mod tests {
         for opening in ["(", "if", "eval"] {
             assert_eq!(programs(&format!("{}; pytest", format!("{opening} ").repeat(100_000))), [opening, "pytest"]);
         }
+    }
+
+    #[test]
+    fn a_here_document_that_never_begins_does_not_hang() {
+        for line in ["cat <<'' a ", "cat <<'' a \\"] {
+            assert_eq!(programs(&format!("pytest; {line}")), ["pytest", "cat"]);
+        }
+        assert!(programs("$(cat <<  EOF ").is_empty());
     }
 
     #[test]
