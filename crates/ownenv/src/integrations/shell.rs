@@ -43,7 +43,10 @@ pub(super) fn steps(line: &str) -> Vec<Step> {
     // The parser never returns from a last line that opens a here-document with an empty delimiter. A backslash at the
     // end takes one of these line breaks.
     let ended = format!("{plain}\n\n");
-    if let Ok(program) = Parser::new(ended.as_bytes(), &ParserOptions::default()).parse_program() {
+    // It also panics on some here-documents inside brackets, which would let the whole line pass unjudged.
+    let parse = || Parser::new(ended.as_bytes(), &ParserOptions::default()).parse_program();
+    let Ok(parsed) = std::panic::catch_unwind(parse) else { return roughly(&plain) };
+    if let Ok(program) = parsed {
         program.complete_commands.iter().for_each(|list| add_list(list, &mut steps));
     }
     // The parser counts characters.
@@ -74,7 +77,7 @@ fn without_here_documents(line: &str) -> String {
     rows.join("\n")
 }
 
-/// The commands of a line that is past the limits, without regard to its quotes.
+/// The commands of a line that the parser cannot take, without regard to its quotes.
 fn roughly(line: &str) -> Vec<Step> {
     let commands = line.split(['\n', ';', '&', '|']).filter(|command| !command.trim().is_empty());
     let step = |command: &str| Step::Run {
@@ -237,6 +240,11 @@ mod tests {
             assert_eq!(programs(&format!("pytest; {line}")), ["pytest", "cat"]);
         }
         assert!(programs("$(cat <<  EOF ").is_empty());
+    }
+
+    #[test]
+    fn a_line_that_breaks_the_parser_is_only_split() {
+        assert_eq!(programs("pytest; ${ $(cat <<''((a b)"), ["pytest", "${"]);
     }
 
     #[test]
