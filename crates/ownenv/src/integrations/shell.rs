@@ -32,7 +32,7 @@ pub(super) enum Step {
 
 /// The steps of a line, in the order in which they are written.
 pub(super) fn steps(line: &str) -> Vec<Step> {
-    let (mut steps, plain) = (Vec::new(), without_here_documents(line));
+    let plain = without_here_documents(line);
     let opens_block =
         |word: &&str| ["if", "for", "while", "until", "case", "function", "coproc", "eval"].contains(word);
     if nesting(&plain) > NESTING_LIMIT
@@ -40,21 +40,26 @@ pub(super) fn steps(line: &str) -> Vec<Step> {
     {
         return roughly(&plain);
     }
-    // The parser never returns from a last line that opens a here-document with an empty delimiter. A backslash at the
-    // end takes one of these line breaks.
-    let ended = format!("{plain}\n\n");
-    // It also panics on some here-documents inside brackets, which would let the whole line pass unjudged.
-    let parse = || Parser::new(ended.as_bytes(), &ParserOptions::default()).parse_program();
-    let Ok(parsed) = std::panic::catch_unwind(parse) else { return roughly(&plain) };
-    if let Ok(program) = parsed {
-        program.complete_commands.iter().for_each(|list| add_list(list, &mut steps));
-    }
+    // The parser panics on some here-documents and on huge numbers, which would let the whole line pass unjudged.
+    let mut steps = std::panic::catch_unwind(|| parsed(&plain)).unwrap_or_else(|_| roughly(&plain));
     // The parser counts characters.
     let bytes: Vec<_> = line.char_indices().map(|(byte, _)| byte).collect();
     for step in &mut steps {
         if let Step::Run { at, .. } = step {
             *at = at.and_then(|character| bytes.get(character).copied());
         }
+    }
+    steps
+}
+
+/// The steps as the parser finds them, with positions in characters.
+fn parsed(line: &str) -> Vec<Step> {
+    // The parser never returns from a last line that opens a here-document with an empty delimiter. A backslash at the
+    // end takes one of these line breaks.
+    let ended = format!("{line}\n\n");
+    let mut steps = Vec::new();
+    if let Ok(program) = Parser::new(ended.as_bytes(), &ParserOptions::default()).parse_program() {
+        program.complete_commands.iter().for_each(|list| add_list(list, &mut steps));
     }
     steps
 }
@@ -245,6 +250,7 @@ mod tests {
     #[test]
     fn a_line_that_breaks_the_parser_is_only_split() {
         assert_eq!(programs("pytest; ${ $(cat <<''((a b)"), ["pytest", "${"]);
+        assert_eq!(programs("pytest; ls ~99999999999999999999999/$(pwd)"), ["pytest", "ls"]);
     }
 
     #[test]
